@@ -23,6 +23,7 @@ constexpr int kLanes = 4;
 
 using Float = float __attribute__((vector_size(4 * kLanes)));
 using Int = int32_t __attribute__((vector_size(4 * kLanes)));
+using Unsigned = uint32_t __attribute__((vector_size(4 * kLanes)));
 using Mask = Int;
 /// Up to four consecutive words of one lane.
 using Row = float __attribute__((vector_size(16)));
@@ -126,7 +127,10 @@ SITU3D_FN Float rough_exp2(Float x) {
   for (const float c : {9.67554133e-3F, 5.55071327e-2F, 0.240221197F, 0.693146967F, 1.00000007F}) {
     power = mad(power, f, splat(c));
   }
-  return x > -100.0F ? from_bits(bits_of(power) + (bits_of(rounded) << 23)) : 0.0F;
+  // Unsigned, because the lanes that are dropped may overflow.
+  const Unsigned bits =
+      reinterpret_cast<Unsigned>(power) + (reinterpret_cast<Unsigned>(rounded) << 23);
+  return x > -100.0F ? reinterpret_cast<Float>(bits) : 0.0F;
 }
 
 SITU3D_FN bool any(Mask mask) { return lane_bits(mask) != 0; }

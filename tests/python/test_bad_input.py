@@ -111,9 +111,13 @@ def test_empty_and_single_axes(name, device):
             assert [len(output) for output in result[0]] == [size] * len(result[0])
 
 
-@each_operator
-def test_wild_values_stay_within_their_item_of_the_batch(name, device):
-    arguments = arguments_of(name)
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    # The GPU draws a mesh of few faces with a kernel of its own.
+    [*((name, {}) for name in CALLS), ("rasterize", {"F": 40}), ("render_textured", {"F": 40})],
+)
+def test_wild_values_stay_within_their_item_of_the_batch(name, sizes, device):
+    arguments = arguments_of(name, **sizes)
     clean_outputs, clean_gradients = run(name, arguments, device)
     for names, value, with_value in parts(arguments):
         if not isinstance(value, torch.Tensor):

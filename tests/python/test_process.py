@@ -123,7 +123,7 @@ def test_a_zero_tensor_is_read_as_zeros():
 
 @pytest.mark.gpu
 def test_a_new_thread_each_step_leaks_nothing():
-    positions, faces = scenes.to("cuda", *scenes.torus_views())
+    positions, faces = scenes.to("cuda", *scenes.torus_views(2, 12, 20))
     covered = []
 
     def steps(count):
@@ -155,7 +155,7 @@ print(round(sum(level.grad.sum().item() for level in levels)))
 
 @pytest.mark.gpu
 def test_running_out_of_scratch_is_torchs_error():
-    positions, faces = scenes.to("cuda", *scenes.torus_views(1))
+    positions, faces = scenes.to("cuda", *scenes.torus_views(1, 12, 20))
     torch.cuda.empty_cache()
     # Room for 256 MiB of samples, but not for 128 MiB of scratch beside them.
     limit = torch.cuda.memory_reserved() + 300 * 2**20
