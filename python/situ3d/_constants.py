@@ -19,7 +19,7 @@ def on_device(values: Any, device: DeviceLike, dtype: torch.dtype | None = None)
     elif values.device == device and dtype in (None, values.dtype):
         return values
     device = torch.device("cpu" if device is None else device)
-    if device.type != "cuda" or not values.is_cpu:
+    if device.type != "cuda" or not values.is_cpu or torch.compiler.is_compiling():
         return values.to(device, dtype)  # type: ignore[no-any-return]
     with torch.cuda.device(device):
         capturing = torch.cuda.is_current_stream_capturing()

@@ -71,12 +71,13 @@ if os.fork() == 0:
     try:
         situ3d.prefilter_diffuse(cubemap)
     except RuntimeError as error:
-        print("fork" in str(error), flush=True)
+        print(error, flush=True)
     os._exit(0)
 os.wait()
 print(round(situ3d.prefilter_diffuse(cubemap).mean().item(), 3))
 """)
-    assert output.split() == ["True", "1.0"]
+    assert "fork" in output
+    assert output.endswith("\n1.0")
 
 
 def evaluate_all():
