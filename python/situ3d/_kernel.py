@@ -29,6 +29,11 @@ _dispatch_modes = torch._C._len_torch_dispatch_stack
 _in_functorch = torch._C._are_functorch_transforms_active
 _tracing_state = torch._C._get_tracing_state
 
+_AFTER_FORK = (
+    "situ3d: a process forked after CUDA has started cannot use a GPU; "
+    "use the 'spawn' start method, or tensors on the CPU"
+)
+
 _SCHEMA_TYPES: dict[object, str] = {
     Tensor: "Tensor",
     Tensor | None: "Tensor?",
@@ -118,9 +123,15 @@ class Kernel:
             or _tracing_state()
         ):
             return self.operator(*arguments)
-        if _needs_autograd(tensors):
-            return self.apply(arguments[self.first_scalar :], *tensors)
-        return self.declaration(self._run, *arguments)
+        try:
+            if _needs_autograd(tensors):
+                return self.apply(arguments[self.first_scalar :], *tensors)
+            return self.declaration(self._run, *arguments)
+        except RuntimeError as error:
+            # Work on a tensor that a child inherits fails with a bare "initialization error".
+            if tensors[0].is_cuda and torch.cuda._is_in_bad_fork():
+                raise RuntimeError(_AFTER_FORK) from error
+            raise
 
     def _run(self, *arguments: Any) -> None:
         self.native(torch.are_deterministic_algorithms_enabled(), *arguments)

@@ -139,6 +139,74 @@ struct ScatterToSources : Transfer {
   }
 };
 
+/// As above, for sums, with the channels of a chunk side by side in `chunks`, which is [clouds,
+/// chunks, source rows, kChunk]. That takes a quarter of the atomics.
+struct ScatterToChunks : Transfer {
+  static constexpr int kWidth = 4;
+  static constexpr int kPackets = kChunk / kWidth;
+
+  const float* weights;
+  const float* grad_target;
+  float* chunks;
+
+  template <class Sums>
+  SITU3D_FN void operator()(const Strip& strip, Sums& sums) const {
+    for (int step = 0; step < strip.size(); ++step) {
+      const Pixels rows = strip[step];
+      const int64_t cloud = rows.image / chunks_of(*this);
+      const int64_t first = rows.image % chunks_of(*this) * kChunk;
+      const auto grad = make_vec<kPackets>([&](int packet) {
+        return make_vec<kWidth>([&](int word) {
+          const int64_t c = first + packet * kWidth + word;
+          if (c >= source.channels) return Float{};
+          const float* channel = grad_target + target.at(cloud, 0, c);
+          return gather<1>(rows_at(channel, rows.x, target.row_stride()), rows.active)[0];
+        });
+      });
+      for (int slot = 0; slot < k; ++slot) {
+        const int64_t start = cloud * target.rows * k + slot;
+        const Int id = gather<1>(rows_at(indices + start, rows.x, k), rows.active)[0];
+        const Mask valid = rows.active && in_range(id, splat(source.rows));
+        const Float weight = weights == nullptr
+                                 ? splat(1.0F)
+                                 : gather<1>(rows_at(weights + start, rows.x, k), valid)[0];
+        float* chunk = chunks + rows.image * source.rows * kChunk;
+        sums.add(Terms<kPackets, kWidth>{
+            make_vec<kPackets>([&](int i) { return grad[i] * weight; }),
+            make_vec<kPackets>([&](int i) { return rows_at(chunk + i * kWidth, id, kChunk); }),
+            make_vec<kPackets>(
+                [&](int i) { return uniform(first + i * kWidth < source.channels); }),
+            id, valid});
+      }
+    }
+  }
+};
+
+/// Copies the chunks into the layout of `target`.
+struct UnpackChunks : Transfer {
+  const float* chunks;
+  float* features;
+
+  SITU3D_FN void operator()(int64_t index) const {
+    const Item item(*this, index);
+    const int64_t chunk = item.cloud * chunks_of(*this) + item.channel / kChunk;
+    const float* values = chunks + (chunk * target.rows + item.row) * kChunk;
+    item.store(*this, features, make_vec<kChunk>([&](int c) { return values[c]; }));
+  }
+};
+
+void scatter_through_chunks(const Context& ctx, const char* name,
+                            const SumFeaturesBackwardJob& job) {
+  const Transfer sources{job.clouds, job.source, job.source, nullptr, 0};
+  const int64_t words = Item::count(sources) * kChunk;
+  const Scratch<float> chunks(ctx, words);
+  accumulate_over_pixels(ctx, name, {job.clouds * chunks_of(job), 1, job.target.rows},
+                         View<float, 1>{chunks.data(), {words}},
+                         ScatterToChunks{job, job.weights, job.grad_sums, chunks.data()});
+  for_each_index(ctx, name, Item::count(sources),
+                 UnpackChunks{sources, chunks.data(), job.grad_features.data});
+}
+
 void scatter_to_sources(const Context& ctx, const char* name, const View<float, 3>& grad_features,
                         const ScatterToSources& kernel) {
   const Extent extent{kernel.clouds * chunks_of(kernel), 1, kernel.target.rows};
@@ -154,8 +222,14 @@ void SumFeaturesJob::run<kTarget>(const Context& ctx) const {
 
 template <>
 void SumFeaturesBackwardJob::run<kTarget>(const Context& ctx) const {
-  scatter_to_sources(ctx, "sum_features_backward", grad_features,
-                     {*this, weights, grad_sums, grad_features.data, false});
+  constexpr const char* kName = "sum_features_backward";
+  // The copy is repaid once most points are hit.
+  if (grad_features.size() > 0 && source.channels > 1 && int64_t{target.rows} * k >= source.rows) {
+    scatter_through_chunks(ctx, kName, *this);
+  } else {
+    scatter_to_sources(ctx, kName, grad_features,
+                       {*this, weights, grad_sums, grad_features.data, false});
+  }
   for_each_index(ctx, "sum_features_backward.weights", grad_weights.size(), WeightGradients{*this});
 }
 

@@ -13,10 +13,10 @@ each_layout = pytest.mark.parametrize("channels_first", [False, True])
 each_width = pytest.mark.parametrize("channels", [1, 3, 8, 21])
 
 
-@pytest.fixture
-def indices():
+@pytest.fixture(params=[150, 5], ids=["dense", "sparse"])
+def indices(request):
     """With padding, wild values, and a row that has no point at all."""
-    indices = torch.randint(-1, 40, (2, 150, 4))
+    indices = torch.randint(-1, 40, (2, request.param, 4))
     indices[0, 0] = torch.tensor([40, -7, 2**32, 1_112_276_992])
     return indices
 

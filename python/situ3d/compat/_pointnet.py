@@ -9,8 +9,8 @@ from ._errors import check_shape
 
 
 def padded_with_first(indices: Tensor) -> Tensor:
-    """A short list of neighbours repeats its first, and an empty one is all zeros."""
-    return torch.where(indices < 0, indices[..., :1].clamp(min=0), indices)
+    """A short list of rising indices repeats its first, and an empty one is all zeros."""
+    return indices.maximum(indices[..., :1].clamp(min=0))
 
 
 def require_points(name: str, points: Tensor, indices: Tensor) -> Tensor:
