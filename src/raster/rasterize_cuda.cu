@@ -96,7 +96,8 @@ struct ResolveKeys {
   const Key* nearest;
 
   SITU3D_FN void operator()(const Pixels& pixels) const {
-    write(pixels, static_cast<int32_t>(pixels.active ? nearest[pixels.index] : kNoFragment));
+    const Key key = pixels.active ? load_streaming(nearest + pixels.index) : kNoFragment;
+    write(pixels, static_cast<int32_t>(key));
   }
 };
 

@@ -3,6 +3,7 @@
 
 #include "runtime/launch.cuh"
 #include "runtime/loops.hpp"
+#include "runtime/streaming.cuh"
 
 namespace situ3d::inline SITU3D_TARGET {
 
@@ -20,19 +21,23 @@ struct Pixels {
 
   template <int N, class T, int Rank>
   SITU3D_FN Vec<Float, N> load(const View<T, Rank>& view, int channel = 0) const {
-    return gather<N>(pointers(view) + channel, active);
+    return load_where<N>(active, view, channel);
   }
 
   /// Zero outside `mask`, where the memory may stay untouched. `mask` must imply `active`.
   template <int N, class T, int Rank>
   SITU3D_FN Vec<Float, N> load_where(Mask mask, const View<T, Rank>& view, int channel = 0) const {
-    return gather<N>(pointers(view) + channel, mask);
+    using Row = AlignedRow<std::remove_const_t<T>, N>;
+    Row result = {};
+    if (mask) result = load_streaming(reinterpret_cast<const Row*>(pointers(view) + channel));
+    return result.row;
   }
 
   template <int N, int Rank>
   SITU3D_FN void store(const View<float, Rank>& view, const Vec<Float, N>& value,
                        int channel = 0) const {
-    if (active) *reinterpret_cast<AlignedRow<float, N>*>(pointers(view) + channel) = {value};
+    auto* where = reinterpret_cast<AlignedRow<float, N>*>(pointers(view) + channel);
+    if (active) store_streaming(where, {value});
   }
 
   SITU3D_FN void store_bytes(const View<uint8_t, 3>& view, Int value) const {
