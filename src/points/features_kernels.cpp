@@ -144,6 +144,7 @@ struct ScatterToSources : Transfer {
 struct ScatterToChunks : Transfer {
   static constexpr int kWidth = 4;
   static constexpr int kPackets = kChunk / kWidth;
+  static constexpr bool kScattersWidely = true;
 
   const float* weights;
   const float* grad_target;

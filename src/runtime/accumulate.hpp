@@ -64,6 +64,7 @@ class HeldTerms {
 };
 
 struct FastSink {
+  static constexpr bool kAddsPackets = true;
   static constexpr bool measuring = false;
 
   template <int Width>
@@ -76,6 +77,7 @@ struct FastSink {
 /// as bits in the total itself; a second adds the terms in units of 2^-30 of that, leaving room
 /// for 2^32 of them. A term that is not finite makes its total NaN.
 struct ExactSink {
+  static constexpr bool kAddsPackets = false;
   static constexpr int kMaxTotals = 17;
   static constexpr uint32_t kInfinityBits = 0x7f800000;
 

@@ -35,7 +35,7 @@ SITU3D_FN void commit_add(float* total, const Vec<float, Width>& term) {
 #endif
 }
 
-template <class Sink>
+template <class Sink, bool Scattered = false>
 struct WarpSums {
   const Sink& sink;
 
@@ -63,12 +63,43 @@ struct WarpSums {
     }
     SITU3D_UNROLL
     for (int row = 0; row < Rows; ++row) {
-      if (leader && terms.wanted[row] && is_nonzero(terms.values[row])) {
+      const bool wanted = leader && terms.wanted[row] && is_nonzero(terms.values[row]);
+      if constexpr (Scattered && !Sink::kAddsPackets) {
+        commit_by_quads(wanted, terms.where[row], terms.values[row]);
+      } else if (wanted) {
         sink.commit(terms.where[row], terms.values[row]);
       }
     }
   }
+
+  /// Four lanes take a word each of one lane's packet at a time. The cache then gets one request
+  /// for the packet, as it does from a vector atomic, which integers lack.
+  template <int Width>
+  SITU3D_FN void commit_by_quads(bool wanted, float* total, const Vec<float, Width>& packet) const {
+    const unsigned owners = __ballot_sync(kAllLanes, wanted);
+    const int word = lane_index() % 4;
+#pragma unroll 1
+    for (int turn = 0; turn < 4; ++turn) {
+      if ((owners & 0x11111111U << turn) == 0) continue;
+      const int owner = lane_index() - word + turn;
+      const auto address = __shfl_sync(kAllLanes, reinterpret_cast<uintptr_t>(total), owner);
+      float term = 0;
+      SITU3D_UNROLL
+      for (int i = 0; i < Width; ++i) {
+        const float theirs = __shfl_sync(kAllLanes, packet[i], owner);
+        if (i == word) term = theirs;
+      }
+      if ((owners >> owner & 1) != 0 && term != 0.0F) {
+        sink.commit(reinterpret_cast<float*>(address) + word, Vec<float, 1>{term});
+      }
+    }
+  }
 };
+
+/// Declared by a kernel whose lanes seldom share a place. Where most do, few are left to commit,
+/// and taking turns costs more than it saves.
+template <class Kernel>
+concept ScattersWidely = Kernel::kScattersWidely;
 
 struct ClearTotals {
   static constexpr int kThreads = 256;
@@ -99,7 +130,7 @@ struct WithSums {
   Kernel kernel;
 
   SITU3D_FN void operator()(const Strip& strip) const {
-    WarpSums<Sink> sums{sink};
+    WarpSums<Sink, ScattersWidely<Kernel>> sums{sink};
     kernel(strip, sums);
   }
 };

@@ -52,6 +52,16 @@ def test_interpolate(device, indices, channels, channels_first):
     )
 
 
+@each_width
+def test_deterministic_gradients(device, indices, channels, deterministic):
+    assert_matches(
+        lambda features: situ3d.gather_features(features, indices.to(device)),
+        lambda features: reference.lists_of(features, indices)[0],
+        [torch.randn(2, 40, channels)],
+        device,
+    )
+
+
 @each_layout
 @each_width
 def test_max_pool(device, indices, channels, channels_first):
