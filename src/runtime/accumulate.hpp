@@ -107,7 +107,7 @@ struct ExactSink {
         const uint32_t bits = (scalar_bits(term[i]) & kInfinityBits) | 1;
         if (bits > scalar_bits(seen[i])) commit_max_bits(total + i, bits);
       } else if (const uint32_t largest = scalar_bits(seen[i]); largest < kInfinityBits) {
-        commit_add(fixed + i, llrintf(ldexpf(term[i], -unit_exponent(largest))));
+        commit_add(fixed + i, llrintf(times_power_of_two(term[i], -unit_exponent(largest))));
       }
     }
   }
@@ -121,7 +121,7 @@ struct FinishExactSums {
     const uint32_t largest = scalar_bits(totals[i]);
     if (largest == 0) return;
     totals[i] = largest < ExactSink::kInfinityBits
-                    ? ldexpf(static_cast<float>(fixed_point[i]), ExactSink::unit_exponent(largest))
+                    ? times_power_of_two(static_cast<float>(fixed_point[i]), ExactSink::unit_exponent(largest))
                     : std::numeric_limits<float>::quiet_NaN();
   }
 };

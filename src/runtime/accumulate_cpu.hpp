@@ -12,6 +12,12 @@
 
 namespace situ3d::inline SITU3D_TARGET {
 
+/// `ldexpf` without the call. The product is exact in a double, so it is rounded once.
+SITU3D_FN float times_power_of_two(float value, int exponent) {
+  const auto factor = std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52);
+  return static_cast<float>(static_cast<double>(value) * factor);
+}
+
 SITU3D_FN void commit_max_bits(float* total, uint32_t bits) {
   *total = std::bit_cast<float>(std::max(scalar_bits(*total), bits));
 }
