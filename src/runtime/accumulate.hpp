@@ -101,11 +101,11 @@ struct ExactSink {
     const auto seen = make_vec<Width>([&](int i) { return total[i]; });
     SITU3D_UNROLL
     for (int i = 0; i < Width; ++i) {
-      if (term[i] == 0.0F) continue;
+      if (kSkipsIdleCommits && term[i] == 0.0F) continue;
       if (measuring) {
         // Only the exponent counts, so most terms find theirs already there.
         const uint32_t bits = (scalar_bits(term[i]) & kInfinityBits) | 1;
-        if (bits > scalar_bits(seen[i])) commit_max_bits(total + i, bits);
+        if (!kSkipsIdleCommits || bits > scalar_bits(seen[i])) commit_max_bits(total + i, bits);
       } else if (const uint32_t largest = scalar_bits(seen[i]); largest < kInfinityBits) {
         commit_add(fixed + i, llrintf(times_power_of_two(term[i], -unit_exponent(largest))));
       }
@@ -121,7 +121,8 @@ struct FinishExactSums {
     const uint32_t largest = scalar_bits(totals[i]);
     if (largest == 0) return;
     totals[i] = largest < ExactSink::kInfinityBits
-                    ? times_power_of_two(static_cast<float>(fixed_point[i]), ExactSink::unit_exponent(largest))
+                    ? times_power_of_two(static_cast<float>(fixed_point[i]),
+                                         ExactSink::unit_exponent(largest))
                     : std::numeric_limits<float>::quiet_NaN();
   }
 };

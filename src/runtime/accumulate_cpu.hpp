@@ -12,6 +12,9 @@
 
 namespace situ3d::inline SITU3D_TARGET {
 
+/// A commit that changes nothing costs less than the mispredicted branch around it.
+inline constexpr bool kSkipsIdleCommits = false;
+
 /// `ldexpf` without the call. The product is exact in a double, so it is rounded once.
 SITU3D_FN float times_power_of_two(float value, int exponent) {
   const auto factor = std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52);

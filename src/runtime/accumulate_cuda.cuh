@@ -5,6 +5,8 @@
 
 namespace situ3d::inline SITU3D_TARGET {
 
+inline constexpr bool kSkipsIdleCommits = true;
+
 SITU3D_FN float times_power_of_two(float value, int exponent) { return ldexpf(value, exponent); }
 
 SITU3D_FN void commit_max_bits(float* total, uint32_t bits) {
