@@ -30,7 +30,10 @@ def in_layout(function, channels_first):
 
 @each_layout
 @each_width
-def test_gather(device, indices, channels, channels_first):
+@pytest.mark.parametrize("mode", ["fast", "deterministic"])
+def test_gather(device, indices, channels, channels_first, mode, request):
+    if mode == "deterministic":
+        request.getfixturevalue("deterministic")
     ours = in_layout(situ3d.gather_features, channels_first)
     assert_matches(
         lambda features: ours(features, indices.to(device)),
@@ -48,16 +51,6 @@ def test_interpolate(device, indices, channels, channels_first):
         lambda features, weights: ours(features, indices.to(device), weights),
         lambda f, weights: (reference.lists_of(f, indices)[0] * weights[..., None]).sum(2),
         [torch.randn(2, 40, channels), torch.randn(indices.shape)],
-        device,
-    )
-
-
-@each_width
-def test_deterministic_gradients(device, indices, channels, deterministic):
-    assert_matches(
-        lambda features: situ3d.gather_features(features, indices.to(device)),
-        lambda features: reference.lists_of(features, indices)[0],
-        [torch.randn(2, 40, channels)],
         device,
     )
 
