@@ -22,6 +22,7 @@ REQUIRED = [
     "numpy",
     "tqdm",
     "pytest",
+    "pytest-xdist",
     "pillow",
 ]
 
