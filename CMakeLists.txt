@@ -23,16 +23,16 @@ add_library(situ3d SHARED
   src/runtime/context.cpp
   src/runtime/dispatch.cpp
   src/runtime/memory.cpp
-  src/runtime/thread_pool.cpp
-  src/flow/flow.cpp
-  src/fragments/fragments.cpp
-  src/lighting/lighting.cpp
-  src/points/points.cpp
-  src/pose/pose.cpp
-  src/raster/raster.cpp
-  src/shading/shading.cpp
-  src/texture/texture.cpp
-  src/textured/textured.cpp)
+  src/runtime/cpu/thread_pool.cpp
+  src/ops/flow/flow.cpp
+  src/ops/fragments/fragments.cpp
+  src/ops/lighting/lighting.cpp
+  src/ops/points/points.cpp
+  src/ops/pose/pose.cpp
+  src/ops/raster/raster.cpp
+  src/ops/shading/shading.cpp
+  src/ops/texture/texture.cpp
+  src/ops/textured/textured.cpp)
 add_library(situ3d::situ3d ALIAS situ3d)
 target_compile_features(situ3d PUBLIC cxx_std_20)
 target_compile_options(situ3d PRIVATE ${SITU3D_WARNINGS})
@@ -45,52 +45,52 @@ target_link_libraries(situ3d PRIVATE Threads::Threads)
 include(cmake/BackEnds.cmake)
 situ3d_add_back_ends(
   EVERYWHERE
-    src/flow/colors_kernels.cpp
-    src/fragments/attributes_kernels.cpp
-    src/fragments/fragments_kernels.cpp
-    src/fragments/projection_kernels.cpp
-    src/lighting/sphere_kernels.cpp
-    src/lighting/split_sum_kernels.cpp
-    src/points/boxes_kernels.cpp
-    src/points/distances_kernels.cpp
-    src/points/features_kernels.cpp
-    src/points/order_kernels.cpp
-    src/points/search_kernels.cpp
-    src/points/tree_kernels.cpp
-    src/points/voxel_kernels.cpp
-    src/pose/normals_kernels.cpp
-    src/pose/rigid_kernels.cpp
-    src/pose/voting_kernels.cpp
-    src/raster/antialias_kernels.cpp
-    src/raster/interpolate_kernels.cpp
-    src/raster/rasterize_backward_kernels.cpp
-    src/raster/topology_kernels.cpp
-    src/shading/blend_kernels.cpp
-    src/shading/normals_kernels.cpp
-    src/shading/phong_kernels.cpp
-    src/texture/mipmap_kernels.cpp
-    src/texture/sample_kernels.cpp
-    src/textured/textured_kernels.cpp
+    src/ops/flow/colors_kernels.cpp
+    src/ops/fragments/attributes_kernels.cpp
+    src/ops/fragments/fragments_kernels.cpp
+    src/ops/fragments/projection_kernels.cpp
+    src/ops/lighting/sphere_kernels.cpp
+    src/ops/lighting/split_sum_kernels.cpp
+    src/ops/points/boxes_kernels.cpp
+    src/ops/points/distances_kernels.cpp
+    src/ops/points/features_kernels.cpp
+    src/spatial/order_kernels.cpp
+    src/ops/points/search_kernels.cpp
+    src/spatial/tree_kernels.cpp
+    src/ops/points/voxel_kernels.cpp
+    src/ops/pose/normals_kernels.cpp
+    src/ops/pose/rigid_kernels.cpp
+    src/ops/pose/voting_kernels.cpp
+    src/ops/raster/antialias_kernels.cpp
+    src/ops/raster/interpolate_kernels.cpp
+    src/ops/raster/rasterize_backward_kernels.cpp
+    src/ops/raster/topology_kernels.cpp
+    src/ops/shading/blend_kernels.cpp
+    src/ops/shading/normals_kernels.cpp
+    src/ops/shading/phong_kernels.cpp
+    src/ops/texture/mipmap_kernels.cpp
+    src/ops/texture/sample_kernels.cpp
+    src/ops/textured/textured_kernels.cpp
   CPU
-    src/flow/bins_cpu.cpp
-    src/flow/splat_cpu.cpp
-    src/fragments/selection_cpu.cpp
-    src/fragments/silhouette_cpu.cpp
-    src/lighting/prefilter_cpu.cpp
-    src/points/sampling_cpu.cpp
-    src/pose/mean_shift_cpu.cpp
-    src/raster/rasterize_cpu.cpp
-    src/runtime/sort_cpu.cpp
+    src/ops/flow/bins_cpu.cpp
+    src/ops/flow/splat_cpu.cpp
+    src/ops/fragments/selection_cpu.cpp
+    src/ops/fragments/silhouette_cpu.cpp
+    src/ops/lighting/prefilter_cpu.cpp
+    src/ops/points/sampling_cpu.cpp
+    src/ops/pose/mean_shift_cpu.cpp
+    src/ops/raster/rasterize_cpu.cpp
+    src/runtime/cpu/sort_cpu.cpp
   CUDA
-    src/flow/bins_cuda.cu
-    src/flow/splat_cuda.cu
-    src/fragments/selection_cuda.cu
-    src/fragments/silhouette_cuda.cu
-    src/lighting/prefilter_cuda.cu
-    src/points/sampling_cuda.cu
-    src/pose/mean_shift_cuda.cu
-    src/raster/rasterize_cuda.cu
-    src/runtime/sort_cuda.cu)
+    src/ops/flow/bins_cuda.cu
+    src/ops/flow/splat_cuda.cu
+    src/ops/fragments/selection_cuda.cu
+    src/ops/fragments/silhouette_cuda.cu
+    src/ops/lighting/prefilter_cuda.cu
+    src/ops/points/sampling_cuda.cu
+    src/ops/pose/mean_shift_cuda.cu
+    src/ops/raster/rasterize_cuda.cu
+    src/runtime/cuda/sort_cuda.cu)
 
 add_subdirectory(src/check)
 

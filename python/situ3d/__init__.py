@@ -1,34 +1,34 @@
 """Fast 3D-vision operators that run where their data lives: any GPU, stream or the CPU."""
 
 from . import check
-from ._antialias import antialias, edge_topology
-from ._blend import blend
-from ._boxes import first_box, points_in_boxes
 from ._core import back_ends
-from ._depth_normals import depth_normals
-from ._environment_light import EnvironmentLight
-from ._features import gather_features, interpolate_features, max_pool_features
-from ._flow import flow_colors, splat, warp
-from ._fragment_attributes import interpolate_fragments
-from ._fragments import Fragments, rasterize_soft
-from ._interpolate import interpolate, interpolate_with_derivatives
 from ._io.flo import read_flo, write_flo
 from ._io.mesh import Mesh
 from ._io.read import read_image, read_mesh
-from ._mean_shift import Consensus, mean_shift
-from ._mipmaps import Mipmaps, build_mipmaps
-from ._neighbors import Neighbors, ball_query, chamfer_distance, knn, point_normals
-from ._panorama import cubemap_to_latlong, latlong_to_cubemap
-from ._phong import phong
-from ._prefilter import prefilter_diffuse, prefilter_ggx, split_sum_table
-from ._rasterize import Raster, rasterize
-from ._rigid import add_error, add_s_error, fit_rigid, transform_points
-from ._sampling import farthest_points, farthest_points_by_distance
-from ._silhouette import soft_silhouette
-from ._texture import sample_texture
-from ._textured import render_textured
-from ._vertex_normals import vertex_normals
-from ._voxels import Voxels, voxel_subsample
+from ._ops.flow.warping import flow_colors, splat, warp
+from ._ops.fragments.interpolate import interpolate_fragments
+from ._ops.fragments.rasterize import Fragments, rasterize_soft
+from ._ops.fragments.silhouette import soft_silhouette
+from ._ops.lighting.environment_light import EnvironmentLight
+from ._ops.lighting.panorama import cubemap_to_latlong, latlong_to_cubemap
+from ._ops.lighting.prefilter import prefilter_diffuse, prefilter_ggx, split_sum_table
+from ._ops.points.boxes import first_box, points_in_boxes
+from ._ops.points.features import gather_features, interpolate_features, max_pool_features
+from ._ops.points.neighbors import Neighbors, ball_query, chamfer_distance, knn, point_normals
+from ._ops.points.sampling import farthest_points, farthest_points_by_distance
+from ._ops.points.voxels import Voxels, voxel_subsample
+from ._ops.pose.depth_normals import depth_normals
+from ._ops.pose.mean_shift import Consensus, mean_shift
+from ._ops.pose.rigid import add_error, add_s_error, fit_rigid, transform_points
+from ._ops.raster.antialias import antialias, edge_topology
+from ._ops.raster.interpolate import interpolate, interpolate_with_derivatives
+from ._ops.raster.rasterize import Raster, rasterize
+from ._ops.shading.blend import blend
+from ._ops.shading.phong import phong
+from ._ops.shading.vertex_normals import vertex_normals
+from ._ops.texture.mipmaps import Mipmaps, build_mipmaps
+from ._ops.texture.sample import sample_texture
+from ._ops.textured.render import render_textured
 
 __version__ = "0.1.0"
 

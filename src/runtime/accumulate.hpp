@@ -28,9 +28,9 @@ struct Terms {
 }  // namespace situ3d::inline SITU3D_TARGET
 
 #ifdef __CUDACC__
-#include "runtime/accumulate_cuda.cuh"
+#include "runtime/cuda/accumulate.cuh"
 #else
-#include "runtime/accumulate_cpu.hpp"
+#include "runtime/cpu/accumulate.hpp"
 #endif
 
 namespace situ3d::inline SITU3D_TARGET {

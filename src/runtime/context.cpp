@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <thread>
 
-#include "runtime/cuda_device.hpp"
+#include "runtime/cpu/parallel.hpp"
+#include "runtime/cuda/device.hpp"
 #include "runtime/dispatch.hpp"
 #include "runtime/memory.hpp"
-#include "runtime/parallel.hpp"
 
 namespace situ3d {
 

@@ -35,7 +35,7 @@ SITU3D_FN Int slot_index(int part) { return lane_index() + part * kLanes; }
 }  // namespace situ3d::inline SITU3D_TARGET
 
 #ifdef __CUDACC__
-#include "runtime/group_cuda.cuh"
+#include "runtime/cuda/group.cuh"
 #else
-#include "runtime/group_cpu.hpp"
+#include "runtime/cpu/group.hpp"
 #endif

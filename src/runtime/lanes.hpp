@@ -16,9 +16,9 @@
 #include <limits>
 
 #ifdef __CUDACC__
-#include "runtime/lanes_cuda.cuh"
+#include "runtime/cuda/lanes.cuh"
 #else
-#include "runtime/lanes_cpu.hpp"
+#include "runtime/cpu/lanes.hpp"
 #endif
 
 namespace situ3d::inline SITU3D_TARGET {

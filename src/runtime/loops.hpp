@@ -8,9 +8,9 @@
 // neighbouring `Pixels` that one thread or warp visits in turn, for kernels that carry state.
 #pragma once
 
+#include "runtime/cpu/parallel.hpp"
 #include "runtime/dispatch.hpp"
 #include "runtime/lanes.hpp"
-#include "runtime/parallel.hpp"
 
 namespace situ3d {
 
@@ -38,7 +38,7 @@ constexpr int64_t pixel_size(const View<T, Rank>& view) {
 }  // namespace situ3d
 
 #ifdef __CUDACC__
-#include "runtime/loops_cuda.cuh"
+#include "runtime/cuda/loops.cuh"
 #else
-#include "runtime/loops_cpu.hpp"
+#include "runtime/cpu/loops.hpp"
 #endif

@@ -3,9 +3,9 @@
 #include <cstring>
 #include <new>
 
-#include "runtime/cuda_device.hpp"
+#include "runtime/cpu/parallel.hpp"
+#include "runtime/cuda/device.hpp"
 #include "runtime/dispatch.hpp"
-#include "runtime/parallel.hpp"
 
 namespace situ3d {
 namespace {

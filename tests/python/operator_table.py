@@ -8,9 +8,9 @@ import torch
 import scenes
 import situ3d
 from compare import as_list
-from situ3d._mipmaps import downsample
-from situ3d._panorama import resize_cubemap
-from situ3d._projection import project
+from situ3d._ops.fragments.projection import project
+from situ3d._ops.lighting.panorama import resize_cubemap
+from situ3d._ops.texture.mipmaps import downsample
 
 SIZE = (40, 52)
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 import torch
 
-from situ3d._cli import main
+from situ3d._cli.main import main
 from situ3d.check import _command
 from situ3d.check._agent.operands import operands
 from situ3d.check._agent.patching import on_trace_event

@@ -11,8 +11,9 @@ from torch.utils._pytree import tree_map_only
 import scenes
 from compare import as_list, assert_all_near
 from operator_table import OPERATORS, evaluate, prepare
-from situ3d import _core, _torch_hooks
-from situ3d._kernel import Kernel
+from situ3d import _core
+from situ3d._runtime import hooks
+from situ3d._runtime.kernel import Kernel
 
 pytestmark = pytest.mark.parametrize("name", OPERATORS)
 OPCHECKED = set()
@@ -149,11 +150,11 @@ def test_forward_mode_raises(name):
 def test_without_torchs_exchange_api(name, device):
     function, inputs = prepare(name, device)
     expected = evaluate(function, inputs)
-    _core.connect_to_torch(_torch_hooks, None)
+    _core.connect_to_torch(hooks, None)
     try:
         assert_all_near(evaluate(function, map(transposed, inputs)), expected)
     finally:
-        _core.connect_to_torch(_torch_hooks, _torch_hooks.exchange_api())
+        _core.connect_to_torch(hooks, hooks.exchange_api())
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from situ3d import read_image, read_mesh
-from situ3d._cli import main
+from situ3d._cli.main import main
 from situ3d._io.images import write_png
 
 

@@ -10,7 +10,7 @@ import torch
 import scenes
 from compare import assert_all_near
 from operator_table import OPERATORS, evaluate, prepare
-from situ3d._kernel import Kernel
+from situ3d._runtime.kernel import Kernel
 
 each_operator = pytest.mark.parametrize("name", OPERATORS)
 

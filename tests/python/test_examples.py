@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from situ3d import read_image
-from situ3d._cli import main
+from situ3d._cli.main import main
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TORCHRUN = ["-m", "torch.distributed.run", "--master-addr=127.0.0.1"]

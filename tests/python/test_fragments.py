@@ -5,7 +5,7 @@ import reference_fragments as reference
 import scenes
 import situ3d
 from compare import assert_matches, assert_near
-from situ3d._projection import project
+from situ3d._ops.fragments.projection import project
 
 BLUR = {"blur": 4e-3, "clip_barycentrics": True}
 

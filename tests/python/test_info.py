@@ -2,8 +2,8 @@ import pytest
 import torch
 
 import situ3d
-from situ3d import _info
-from situ3d._cli import main
+from situ3d._cli import info
+from situ3d._cli.main import main
 
 
 def test_every_device_is_tried(capsys):
@@ -26,7 +26,7 @@ def test_all_is_well_on_the_gpus(capsys):
     [(None, "Install a PyTorch built for CUDA 12"), ("13.0", "Update the driver")],
 )
 def test_a_gpu_that_pytorch_cannot_use(monkeypatch, capsys, built_for, cure):
-    monkeypatch.setattr(_info, "_driver", lambda: _info.Driver(cuda_major=12, gpus=1))
+    monkeypatch.setattr(info, "_driver", lambda: info.Driver(cuda_major=12, gpus=1))
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.version, "cuda", built_for)
     assert main(["info"]) == 1

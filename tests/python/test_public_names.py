@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import situ3d
-from situ3d._cli import _parser
+from situ3d._cli.main import _parser
 
 LISTING = Path(__file__).with_name("public_names.txt")
 PROTOCOLS = ("__enter__", "__exit__", "__getitem__", "__len__")

@@ -170,7 +170,7 @@ def test_nothing_is_shadowed_until_asked_nor_after_it_was_imported(run):
     ("arguments", "message"), [(["-m"], "usage"), (["absent.py"], "'absent.py'")]
 )
 def test_a_bad_command_is_named(arguments, message, capsys):
-    from situ3d._cli import main
+    from situ3d._cli.main import main
 
     assert main(["run", *arguments]) == 2
     assert message in capsys.readouterr().err

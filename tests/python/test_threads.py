@@ -10,7 +10,8 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 import situ3d
 from call_table import CALLS, arguments_of
 from compare import assert_all_near
-from situ3d import _core, _torch_hooks
+from situ3d import _core
+from situ3d._runtime import hooks
 
 # Enough for each loop to be shared out.
 LARGE = {"B": 3, "F": 2200, "H": 70, "N": 9000, "Q": 500, "S": 24, "V": 700, "W": 90}
@@ -19,9 +20,9 @@ LARGE = {"B": 3, "F": 2200, "H": 70, "N": 9000, "Q": 500, "S": 24, "V": 700, "W"
 @pytest.fixture
 def own_threads(threads, monkeypatch):
     threads(1)
-    _core.connect_to_torch(_torch_hooks, None)
-    yield lambda count: monkeypatch.setattr(_torch_hooks, "thread_count", lambda: count)
-    _core.connect_to_torch(_torch_hooks, _torch_hooks.exchange_api())
+    _core.connect_to_torch(hooks, None)
+    yield lambda count: monkeypatch.setattr(hooks, "thread_count", lambda: count)
+    _core.connect_to_torch(hooks, hooks.exchange_api())
 
 
 @pytest.mark.parametrize("name", CALLS)

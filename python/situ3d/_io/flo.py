@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._arguments import floats
+from situ3d._runtime.arguments import floats
+
 from .files import replace_file
 
 _HEADER = struct.Struct("<4sii")

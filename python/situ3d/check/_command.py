@@ -82,7 +82,7 @@ def _environment(folder: Path, interposer: Path, virtual_gpus: int) -> dict[str,
     # Through links, whose paths these lists can hold wherever situ3d is installed.
     for variable, link, target in (
         ("LD_PRELOAD", folder / interposer.name, interposer),
-        ("PYTHONPATH", folder / "situ3d-boot", Path(__file__).parents[1] / "_boot"),
+        ("PYTHONPATH", folder / "situ3d-boot", Path(__file__).parents[1] / "_cli/boot"),
     ):
         link.symlink_to(target.resolve())
         others = environment.get(variable)

@@ -1,6 +1,6 @@
 """Drop-ins with the interfaces of other packages. docs/switching.md lists them."""
 
-from .._switch import hook as _hook
+from situ3d._cli.switch import hook as _hook
 
 __all__ = ["install"]
 

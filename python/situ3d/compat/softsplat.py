@@ -5,8 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._arguments import choice
-from .._flow import splat
+from situ3d._ops.flow.warping import splat
+from situ3d._runtime.arguments import choice
+
 from ._errors import renaming
 
 __all__ = ["FunctionSoftsplat", "ModuleSoftsplat", "softsplat", "softsplat_func"]

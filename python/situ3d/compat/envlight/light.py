@@ -7,16 +7,16 @@ import torch
 from torch import Tensor
 
 import situ3d
-from situ3d._arguments import DeviceLike, integer
-from situ3d._derived import ModuleWithDerivedTensors
-from situ3d._light_levels import (
+from situ3d._ops.lighting.levels import (
     RoughnessLevels,
     checked_directions,
     checked_roughness_image,
     sample_levels,
 )
-from situ3d._panorama import MAX_CUBE_SIDE
-from situ3d._prefilter import checked_roughness
+from situ3d._ops.lighting.panorama import MAX_CUBE_SIDE
+from situ3d._ops.lighting.prefilter import checked_roughness
+from situ3d._runtime.arguments import DeviceLike, integer
+from situ3d._runtime.derived import ModuleWithDerivedTensors
 
 from .._errors import renaming
 from .renderutils import _checked_cutoff, diffuse_cubemap, specular_cubemap

@@ -5,8 +5,13 @@ import math
 
 from torch import Tensor
 
-from situ3d._arguments import real
-from situ3d._prefilter import ENVLIGHT_DIFFUSE, ENVLIGHT_SPECULAR, checked_roughness, prefilter
+from situ3d._ops.lighting.prefilter import (
+    ENVLIGHT_DIFFUSE,
+    ENVLIGHT_SPECULAR,
+    checked_roughness,
+    prefilter,
+)
+from situ3d._runtime.arguments import real
 
 __all__ = ["diffuse_cubemap", "specular_cubemap"]
 

@@ -6,9 +6,14 @@ import torch
 from torch import Tensor
 
 import situ3d
-from situ3d._arguments import DeviceLike, height_and_width
-from situ3d._mipmaps import downsample
-from situ3d._panorama import MAX_CUBE_SIDE, resize_cubemap, sample_panorama, single_cubemap
+from situ3d._ops.lighting.panorama import (
+    MAX_CUBE_SIDE,
+    resize_cubemap,
+    sample_panorama,
+    single_cubemap,
+)
+from situ3d._ops.texture.mipmaps import downsample
+from situ3d._runtime.arguments import DeviceLike, height_and_width
 
 from .._errors import renaming
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 import situ3d
-from situ3d._arguments import floats, indices, real
+from situ3d._runtime.arguments import floats, indices, real
 
 from .._errors import renaming
 

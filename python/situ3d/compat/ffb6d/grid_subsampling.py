@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import situ3d
-from situ3d._arguments import choice
+from situ3d._runtime.arguments import choice
 
 from .._errors import renaming
 from ._arrays import as_array, as_tensor

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 import situ3d
-from situ3d._arguments import DeviceLike, choice, floats, integer, real
+from situ3d._runtime.arguments import DeviceLike, choice, floats, integer, real
 
 from .._errors import check_lists, renaming
 

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 import situ3d
-from situ3d._arguments import MAX_POINTS, cloud, floats, indices, integer
-from situ3d._features import feature_gradient
+from situ3d._ops.points.features import feature_gradient
+from situ3d._runtime.arguments import MAX_POINTS, cloud, floats, indices, integer
 
 from .. import _pointnet
 from .._errors import renaming

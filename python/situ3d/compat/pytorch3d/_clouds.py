@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
-from situ3d._arguments import cloud, per_cloud
+from situ3d._runtime.arguments import cloud, per_cloud
 
 
 def padded(name: str, clouds: Any, lengths: Tensor | None = None) -> tuple[Tensor, Tensor | None]:

@@ -3,8 +3,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 import situ3d
-from situ3d._arguments import cloud, floats
-from situ3d._arguments import indices as index_tensor
+from situ3d._runtime.arguments import cloud, floats
+from situ3d._runtime.arguments import indices as index_tensor
 
 from ... import _pointnet
 from ..._errors import renaming

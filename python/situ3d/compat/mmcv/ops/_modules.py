@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from situ3d._arguments import choice
+from situ3d._runtime.arguments import choice
 
 from ... import _pointnet
 from ..._errors import check_lists, renaming

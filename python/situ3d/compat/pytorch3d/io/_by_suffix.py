@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from situ3d._arguments import DeviceLike
 from situ3d._io.files import beside, read_texture
+from situ3d._runtime.arguments import DeviceLike
 
 from ..renderer._textures import TexturesBase, TexturesUV, TexturesVertex
 from ..structures import Meshes

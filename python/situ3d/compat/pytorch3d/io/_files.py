@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from situ3d._arguments import integer
 from situ3d._io.files import read_file, replace_file
+from situ3d._runtime.arguments import integer
 
 File = str | os.PathLike[str] | IO[Any]
 

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from situ3d._arguments import DeviceLike, integer
 from situ3d._io.files import read_texture
 from situ3d._io.images import encode_png
 from situ3d._io.obj import format_obj, parse_obj, read_materials
+from situ3d._runtime.arguments import DeviceLike, integer
 
 from ..renderer._textures import TexturesAtlas, TexturesBase, TexturesUV
 from ..structures import Meshes, join_meshes_as_batch

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 import situ3d
-from situ3d._arguments import floats
-from situ3d._neighbors import mean_over_points
+from situ3d._ops.points.neighbors import mean_over_points
+from situ3d._runtime.arguments import floats
 
 from ..._errors import check_shape, renaming
 from .._clouds import metric, padded

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from situ3d._arguments import choice
+from situ3d._runtime.arguments import choice
 
 from ..._errors import naming
 from ..structures import Meshes

@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from situ3d._arguments import floats
-from situ3d._fragment_attributes import interpolate_at
+from situ3d._ops.fragments.interpolate import interpolate_at
+from situ3d._runtime.arguments import floats
 
 from ..._errors import renaming
 

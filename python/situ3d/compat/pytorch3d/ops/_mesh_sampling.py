@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 import situ3d
-from situ3d._arguments import integer
+from situ3d._runtime.arguments import integer
 
 from ..._errors import naming
 from ..structures import Meshes

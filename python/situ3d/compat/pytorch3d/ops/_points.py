@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 import situ3d
-from situ3d._arguments import cloud, indices, per_cloud
+from situ3d._runtime.arguments import cloud, indices, per_cloud
 
 from ..._errors import check_shape, renaming
 from .._clouds import metric, padded

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from situ3d._blend import blend
-from situ3d._constants import on_device
-from situ3d._fragments import Fragments
+from situ3d._ops.fragments.rasterize import Fragments
+from situ3d._ops.shading.blend import blend
+from situ3d._runtime.constants import on_device
 
 from ..._errors import naming, renaming
 

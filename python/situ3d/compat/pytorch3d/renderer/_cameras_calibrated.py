@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from situ3d._arguments import DeviceLike
+from situ3d._runtime.arguments import DeviceLike
 
 from ..._errors import check_shape
 from ..transforms import Transform3d, Translate

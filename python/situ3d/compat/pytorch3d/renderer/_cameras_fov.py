@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from situ3d._arguments import DeviceLike
+from situ3d._runtime.arguments import DeviceLike
 
 from ..._errors import check_shape, naming
 from ..transforms import Transform3d

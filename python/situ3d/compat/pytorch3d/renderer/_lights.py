@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from situ3d._arguments import DeviceLike
-from situ3d._constants import on_device
-from situ3d._phong import phong
+from situ3d._ops.shading.phong import phong
+from situ3d._runtime.arguments import DeviceLike
+from situ3d._runtime.constants import on_device
 
 from ..._errors import check_shape, renaming
 from ..transforms._arguments import as_tensor

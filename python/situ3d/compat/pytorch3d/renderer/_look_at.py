@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from situ3d._arguments import DeviceLike
+from situ3d._runtime.arguments import DeviceLike
 
 from ..._errors import check_shape, naming
 from ..transforms import Transform3d

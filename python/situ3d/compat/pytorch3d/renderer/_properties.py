@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from situ3d._arguments import DeviceLike, anchor
-from situ3d._constants import on_device
+from situ3d._runtime.arguments import DeviceLike, anchor
+from situ3d._runtime.constants import on_device
 
 from ..transforms._arguments import batch_size, resolved, selection
 

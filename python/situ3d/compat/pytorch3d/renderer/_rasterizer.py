@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from situ3d._arguments import real
-from situ3d._constants import on_device
-from situ3d._fragments import rasterize_batch
-from situ3d._projection import project
+from situ3d._ops.fragments.projection import project
+from situ3d._ops.fragments.rasterize import rasterize_batch
+from situ3d._runtime.arguments import real
+from situ3d._runtime.constants import on_device
 
 from ..._errors import naming, renaming
 from ._cameras import CamerasBase, required_cameras, try_get_projection_transform

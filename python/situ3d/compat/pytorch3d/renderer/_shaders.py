@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from situ3d._arguments import DeviceLike
-from situ3d._constants import per_image
+from situ3d._runtime.arguments import DeviceLike
+from situ3d._runtime.constants import per_image
 
 from ..._errors import naming
 from ._blending import BlendParams, hard_rgb_blend, sigmoid_alpha_blend, softmax_rgb_blend

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from situ3d._features import gather_features
-from situ3d._fragment_attributes import interpolate_at
+from situ3d._ops.fragments.interpolate import interpolate_at
+from situ3d._ops.points.features import gather_features
 
 from ..._errors import naming, renaming
 from ..structures._geometry import area_vectors

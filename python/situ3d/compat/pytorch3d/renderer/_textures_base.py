@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypeVar
 import torch
 from torch import Tensor
 
-from situ3d._constants import on_device
+from situ3d._runtime.constants import on_device
 
 from ..structures import Meshes
 from ..structures._geometry import take_rows

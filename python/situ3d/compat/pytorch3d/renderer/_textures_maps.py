@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 import situ3d
-from situ3d._arguments import choice
-from situ3d._constants import on_device
+from situ3d._runtime.arguments import choice
+from situ3d._runtime.constants import on_device
 
 from ..._errors import renaming
 from ..structures import list_to_padded

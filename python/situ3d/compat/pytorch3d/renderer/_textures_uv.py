@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from situ3d._fragment_attributes import interpolate_at
+from situ3d._ops.fragments.interpolate import interpolate_at
 
 from ..structures import Meshes
 from ..structures._geometry import take_rows

@@ -6,7 +6,7 @@ from typing import TypeGuard
 import torch
 from torch import Tensor
 
-from situ3d._constants import on_device
+from situ3d._runtime.constants import on_device
 
 from ..._errors import check_lists, check_shape, naming
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 import situ3d
-from situ3d._constants import on_device
+from situ3d._runtime.constants import on_device
 
 from ..._errors import check_lists, naming
 from ._geometry import area_vectors, lengths, take_rows

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from situ3d._arguments import indices
+from situ3d._runtime.arguments import indices
 
 from ._layouts import list_to_padded
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from situ3d._constants import on_device
+from situ3d._runtime.constants import on_device
 
 from ._layouts import owners, starts
 from ._ragged import Shared, outside_inference

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from situ3d._arguments import DeviceLike
-from situ3d._constants import on_device
+from situ3d._runtime.arguments import DeviceLike
+from situ3d._runtime.constants import on_device
 
 
 def resolved(device: DeviceLike) -> torch.device:

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from situ3d._arguments import DeviceLike
-from situ3d._constants import on_device
+from situ3d._runtime.arguments import DeviceLike
+from situ3d._runtime.constants import on_device
 
 from ..._errors import check_shape
 from . import _algebra as algebra

@@ -1,0 +1,1 @@
+"""The `situ3d` command, with its demo and its import hook."""

@@ -1,0 +1,1 @@
+"""The geometry of 6D pose estimation."""

@@ -1,0 +1,133 @@
+"""Rigid poses: [3, 4] matrices (R | t) that take a point p to R p + t."""
+
+import torch
+from torch import Tensor
+
+from situ3d._ops.points.features import gather_features
+from situ3d._ops.points.neighbors import knn, mean_over_points
+from situ3d._runtime.arguments import PerCloud, cloud, floats, per_cloud
+from situ3d._runtime.kernel import Backward, Kernel, Outputs, Run
+
+
+def fit_rigid(
+    source: Tensor, target: Tensor, weights: Tensor | None = None, *, lengths: PerCloud = None
+) -> Tensor:
+    """[clouds, 3, 4]: the poses that take `source` nearest to `target`, never by a reflection.
+
+    Args:
+        source, target: [clouds, points, 3].
+        weights: [clouds, points], of the squared errors. Only positive ones count.
+
+    All three get a gradient. A cloud with no pair gets the identity.
+    """
+    source, target = cloud("source", source, "3"), cloud("target", target, "3")
+    if weights is not None:
+        weights = floats("weights", weights, (2,), "[clouds, points]")
+    poses: Tensor = _fit_rigid(source, target, weights, per_cloud("lengths", lengths, source))[0]
+    return poses
+
+
+def transform_points(poses: Tensor, points: Tensor) -> Tensor:
+    """[poses, points, 3], from [poses, 3, 4] and [poses or 1, points, 3] or [points, 3].
+
+    Unlike a matrix product, it stays in float32 under TF32 and autocast.
+    """
+    return _moved("poses", poses, points)
+
+
+def add_error(
+    estimates: Tensor, truths: Tensor, points: Tensor, *, lengths: PerCloud = None
+) -> Tensor:
+    """ADD, [poses]: the mean distance between where two poses put each of a model's points.
+
+    Shapes are as for `transform_points`.
+    """
+    estimated, true = _both_moved(estimates, truths, points)
+    return _mean_distance(estimated - true, per_cloud("lengths", lengths, true))
+
+
+def add_s_error(
+    estimates: Tensor, truths: Tensor, points: Tensor, *, lengths: PerCloud = None
+) -> Tensor:
+    """ADD-S, for symmetric models: from each true point to the nearest estimated one."""
+    estimated, true = _both_moved(estimates, truths, points)
+    lengths = per_cloud("lengths", lengths, true)
+    nearest = knn(estimated.detach(), true.detach(), 1, lengths=lengths).indices.squeeze(2)
+    # Where a point has none, a pose is not finite, and the error must show that.
+    closest = torch.where(nearest[..., None] < 0, estimated, gather_features(estimated, nearest))
+    return _mean_distance(closest - true, lengths)
+
+
+def _moved(name: str, poses: Tensor, points: Tensor) -> Tensor:
+    poses = floats(name, poses, (3,), "[poses, 3, 4]")
+    if poses.shape[1:] != (3, 4):
+        raise ValueError(f"`{name}` must have shape [poses, 3, 4], got {list(poses.shape)}")
+    points = floats("points", points, (2, 3), "[poses, points, 3] or [points, 3]")
+    moved: Tensor = _transform_points(poses, points if points.ndim == 3 else points[None])[0]
+    return moved
+
+
+def _both_moved(estimates: Tensor, truths: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+    estimated, true = _moved("estimates", estimates, points), _moved("truths", truths, points)
+    if estimated.shape != true.shape:
+        raise ValueError(
+            f"`estimates` and `truths` must be as many, got {len(estimated)} and {len(true)}"
+        )
+    return estimated, true
+
+
+def _mean_distance(offsets: Tensor, lengths: Tensor | None) -> Tensor:
+    if lengths is not None:
+        present = torch.arange(offsets.shape[1], device=offsets.device) < lengths[:, None]
+        offsets = torch.where(present[..., None], offsets, 0)
+    return mean_over_points(torch.linalg.vector_norm(offsets, dim=2), lengths)
+
+
+@Kernel
+def _fit_rigid(
+    run: Run, source: Tensor, target: Tensor, weights: Tensor | None, lengths: Tensor | None
+) -> Outputs:
+    poses = source.new_empty(source.shape[0], 3, 4)
+    run(source, target, weights, lengths, poses)
+    return (poses,)
+
+
+@_fit_rigid.gradient()
+def _(back: Backward, *arguments: Tensor | None) -> Outputs:
+    return *_fit_rigid_backward(*arguments, back.grads[0]), None
+
+
+@Kernel
+def _fit_rigid_backward(
+    run: Run,
+    source: Tensor,
+    target: Tensor,
+    weights: Tensor | None,
+    lengths: Tensor | None,
+    grad_poses: Tensor,
+) -> Outputs:
+    grads = [source.new_empty(*shape) for shape in (source.shape, source.shape, source.shape[:2])]
+    run(source, target, weights, lengths, grad_poses, *grads)
+    return grads
+
+
+@Kernel
+def _transform_points(run: Run, poses: Tensor, points: Tensor) -> Outputs:
+    moved = points.new_empty(poses.shape[0], points.shape[1], 3)
+    run(poses, points, moved)
+    return (moved,)
+
+
+@_transform_points.gradient()
+def _(back: Backward, poses: Tensor, points: Tensor) -> Outputs:
+    (grad,) = back.grads
+    grad_poses = grad_points = None
+    if back.wanted[0]:
+        homogeneous = torch.nn.functional.pad(points, (0, 1), value=1)
+        # Padding gets no gradient, and may be NaN.
+        terms = torch.where(grad[..., None] == 0, 0, grad[..., None] * homogeneous[:, :, None])
+        grad_poses = terms.sum(1)
+    if back.wanted[1]:
+        inverse_rotations = torch.nn.functional.pad(poses[:, :, :3].mT, (0, 1))
+        grad_points = _transform_points(inverse_rotations, grad)[0].sum_to_size(points.shape)
+    return grad_poses, grad_points

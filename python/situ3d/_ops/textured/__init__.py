@@ -1,0 +1,1 @@
+"""The fused render of a textured mesh."""

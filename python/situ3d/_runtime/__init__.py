@@ -1,0 +1,1 @@
+"""The one bridge to PyTorch: calls, autograd and registered operators."""

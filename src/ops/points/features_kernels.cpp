@@ -1,0 +1,248 @@
+// Sums and maxima of features over lists of points. A work item is one row and a few channels,
+// which share the cost of reading the row's indices.
+#include <cmath>
+
+#include "ops/points/jobs.hpp"
+#include "runtime/accumulate.hpp"
+
+namespace situ3d {
+namespace {
+
+constexpr int kChunk = 8;
+
+constexpr int64_t chunks_of(const Transfer& transfer) {
+  return ceil_div(transfer.source.channels, kChunk);
+}
+
+/// Consecutive items write consecutive memory, in either layout.
+struct Item {
+  int64_t cloud;
+  int64_t row;
+  int64_t channel;
+  int channels;
+
+  SITU3D_FN Item(const Transfer& transfer, int64_t index) {
+    const bool first = transfer.target.channels_first;
+    const int64_t inner = first ? transfer.target.rows : chunks_of(transfer);
+    const int64_t outer = first ? chunks_of(transfer) : transfer.target.rows;
+    const int64_t rest = index / inner;
+    cloud = rest / outer;
+    row = first ? index % inner : rest % outer;
+    channel = (first ? rest % outer : index % inner) * kChunk;
+    channels = static_cast<int>(std::min(transfer.source.channels - channel, int64_t{kChunk}));
+  }
+
+  static int64_t count(const Transfer& transfer) {
+    return transfer.clouds * transfer.target.rows * chunks_of(transfer);
+  }
+
+  /// Calls `f(slot in the indices, point, its features)` for each point of the row that exists.
+  template <class Function>
+  SITU3D_FN void for_each_point(const Transfer& transfer, const float* features,
+                                const Function& f) const {
+    const int64_t first = (cloud * transfer.target.rows + row) * transfer.k;
+    for (int64_t slot = first; slot < first + transfer.k; ++slot) {
+      const int32_t id = transfer.indices[slot];
+      if (id < 0 || id >= transfer.source.rows) continue;
+      const float* start = features + transfer.source.at(cloud, id, channel);
+      f(slot, id, make_vec<kChunk>([&](int c) {
+          return c < channels ? start[c * transfer.source.channel_stride()] : 0.0F;
+        }));
+    }
+  }
+
+  template <class T>
+  SITU3D_FN void store(const Transfer& transfer, T* target, const Vec<T, kChunk>& values) const {
+    T* start = target + transfer.target.at(cloud, row, channel);
+    SITU3D_UNROLL
+    for (int c = 0; c < kChunk; ++c) {
+      if (c < channels) start[c * transfer.target.channel_stride()] = values[c];
+    }
+  }
+};
+
+struct SumFeatures : SumFeaturesJob {
+  SITU3D_FN void operator()(int64_t index) const {
+    const Item item(*this, index);
+    Vec<float, kChunk> total = {};
+    item.for_each_point(*this, features, [&](int64_t slot, int32_t, const auto& values) {
+      total += weights == nullptr ? values : values * weights[slot];
+    });
+    item.store(*this, sums, total);
+  }
+};
+
+struct MaxFeatures : MaxFeaturesJob {
+  SITU3D_FN void operator()(int64_t index) const {
+    const Item item(*this, index);
+    Vec<float, kChunk> best = {};
+    auto from = filled<int32_t, kChunk>(-1);
+    item.for_each_point(*this, features, [&](int64_t, int32_t id, const auto& values) {
+      SITU3D_UNROLL
+      for (int c = 0; c < kChunk; ++c) {
+        const bool wins = from[c] < 0 || (!std::isnan(best[c]) && !(values[c] <= best[c]));
+        best[c] = wins ? values[c] : best[c];
+        from[c] = wins ? id : from[c];
+      }
+    });
+    item.store(*this, maxima, best);
+    if (sources != nullptr) item.store(*this, sources, from);
+  }
+};
+
+struct WeightGradients : SumFeaturesBackwardJob {
+  SITU3D_FN void operator()(int64_t slot) const {
+    const int64_t cloud = slot / k / target.rows;
+    const int64_t row = slot / k % target.rows;
+    const int32_t id = indices[slot];
+    float total = 0;
+    for (int c = 0; id >= 0 && id < source.rows && c < source.channels; ++c) {
+      total += features[source.at(cloud, id, c)] * grad_sums[target.at(cloud, row, c)];
+    }
+    grad_weights.data[slot] = total;
+  }
+};
+
+/// Hands each element of the target's gradient back to its sources. An image is a chunk of the
+/// channels of a cloud, and a pixel a row.
+struct ScatterToSources : Transfer {
+  static constexpr int kWidth = 1;
+
+  const float* weights;
+  const float* grad_target;
+  float* grad_source;
+  bool index_per_element;
+
+  template <class Sums>
+  SITU3D_FN void operator()(const Strip& strip, Sums& sums) const {
+    for (int step = 0; step < strip.size(); ++step) {
+      const Pixels rows = strip[step];
+      const int64_t cloud = rows.image / chunks_of(*this);
+      const int64_t first = rows.image % chunks_of(*this) * kChunk;
+      for (int64_t c = first; c < first + kChunk && c < source.channels; ++c) {
+        const int64_t element = target.at(cloud, 0, c);
+        const Float grad =
+            gather<1>(rows_at(grad_target + element, rows.x, target.row_stride()), rows.active)[0];
+        for (int slot = 0; slot < k; ++slot) {
+          const int64_t start = index_per_element ? element : cloud * target.rows * k + slot;
+          const int64_t stride = index_per_element ? target.row_stride() : k;
+          const Int id = gather<1>(rows_at(indices + start, rows.x, stride), rows.active)[0];
+          const Mask valid = rows.active && in_range(id, splat(source.rows));
+          const Float term = weights == nullptr
+                                 ? grad
+                                 : grad * gather<1>(rows_at(weights + start, rows.x, k), valid)[0];
+          const auto where = rows_at(grad_source + source.at(cloud, 0, c), id, source.row_stride());
+          sums.add(Terms<1, 1>{{{{term}}}, {where}, {uniform(true)}, id, valid});
+        }
+      }
+    }
+  }
+};
+
+/// As above, for sums, with the channels of a chunk side by side in `chunks`, which is [clouds,
+/// chunks, source rows, kChunk]. That takes a quarter of the atomics.
+struct ScatterToChunks : Transfer {
+  static constexpr int kWidth = 4;
+  static constexpr int kPackets = kChunk / kWidth;
+  static constexpr bool kScattersWidely = true;
+
+  const float* weights;
+  const float* grad_target;
+  float* chunks;
+
+  template <class Sums>
+  SITU3D_FN void operator()(const Strip& strip, Sums& sums) const {
+    for (int step = 0; step < strip.size(); ++step) {
+      const Pixels rows = strip[step];
+      const int64_t cloud = rows.image / chunks_of(*this);
+      const int64_t first = rows.image % chunks_of(*this) * kChunk;
+      const auto grad = make_vec<kPackets>([&](int packet) {
+        return make_vec<kWidth>([&](int word) {
+          const int64_t c = first + packet * kWidth + word;
+          if (c >= source.channels) return Float{};
+          const float* channel = grad_target + target.at(cloud, 0, c);
+          return gather<1>(rows_at(channel, rows.x, target.row_stride()), rows.active)[0];
+        });
+      });
+      for (int slot = 0; slot < k; ++slot) {
+        const int64_t start = cloud * target.rows * k + slot;
+        const Int id = gather<1>(rows_at(indices + start, rows.x, k), rows.active)[0];
+        const Mask valid = rows.active && in_range(id, splat(source.rows));
+        const Float weight = weights == nullptr
+                                 ? splat(1.0F)
+                                 : gather<1>(rows_at(weights + start, rows.x, k), valid)[0];
+        float* chunk = chunks + rows.image * source.rows * kChunk;
+        sums.add(Terms<kPackets, kWidth>{
+            make_vec<kPackets>([&](int i) { return grad[i] * weight; }),
+            make_vec<kPackets>([&](int i) { return rows_at(chunk + i * kWidth, id, kChunk); }),
+            make_vec<kPackets>(
+                [&](int i) { return uniform(first + i * kWidth < source.channels); }),
+            id, valid});
+      }
+    }
+  }
+};
+
+/// Copies the chunks into the layout of `target`.
+struct UnpackChunks : Transfer {
+  const float* chunks;
+  float* features;
+
+  SITU3D_FN void operator()(int64_t index) const {
+    const Item item(*this, index);
+    const int64_t chunk = item.cloud * chunks_of(*this) + item.channel / kChunk;
+    const float* values = chunks + (chunk * target.rows + item.row) * kChunk;
+    item.store(*this, features, make_vec<kChunk>([&](int c) { return values[c]; }));
+  }
+};
+
+void scatter_through_chunks(const Context& ctx, const char* name,
+                            const SumFeaturesBackwardJob& job) {
+  const Transfer sources{job.clouds, job.source, job.source, nullptr, 0};
+  const int64_t words = Item::count(sources) * kChunk;
+  const Scratch<float> chunks(ctx, words);
+  accumulate_over_pixels(ctx, name, {job.clouds * chunks_of(job), 1, job.target.rows},
+                         View<float, 1>{chunks.data(), {words}},
+                         ScatterToChunks{job, job.weights, job.grad_sums, chunks.data()});
+  for_each_index(ctx, name, Item::count(sources),
+                 UnpackChunks{sources, chunks.data(), job.grad_features.data});
+}
+
+void scatter_to_sources(const Context& ctx, const char* name, const View<float, 3>& grad_features,
+                        const ScatterToSources& kernel) {
+  const Extent extent{kernel.clouds * chunks_of(kernel), 1, kernel.target.rows};
+  if (grad_features.size() > 0) accumulate_over_pixels(ctx, name, extent, grad_features, kernel);
+}
+
+}  // namespace
+
+template <>
+void SumFeaturesJob::run<kTarget>(const Context& ctx) const {
+  for_each_index(ctx, "sum_features", Item::count(*this), SumFeatures{*this});
+}
+
+template <>
+void SumFeaturesBackwardJob::run<kTarget>(const Context& ctx) const {
+  constexpr const char* kName = "sum_features_backward";
+  // The copy is repaid once most points are hit.
+  if (grad_features.size() > 0 && source.channels > 1 && int64_t{target.rows} * k >= source.rows) {
+    scatter_through_chunks(ctx, kName, *this);
+  } else {
+    scatter_to_sources(ctx, kName, grad_features,
+                       {*this, weights, grad_sums, grad_features.data, false});
+  }
+  for_each_index(ctx, "sum_features_backward.weights", grad_weights.size(), WeightGradients{*this});
+}
+
+template <>
+void MaxFeaturesJob::run<kTarget>(const Context& ctx) const {
+  for_each_index(ctx, "max_pool_features", Item::count(*this), MaxFeatures{*this});
+}
+
+template <>
+void MaxFeaturesBackwardJob::run<kTarget>(const Context& ctx) const {
+  scatter_to_sources(ctx, "max_pool_features_backward", grad_features,
+                     {*this, nullptr, grad_maxima, grad_features.data, true});
+}
+
+}  // namespace situ3d

@@ -1,0 +1,46 @@
+#include "ops/raster/barycentrics.hpp"
+
+namespace situ3d {
+namespace {
+
+struct RasterizeBackward : RasterizeBackwardJob {
+  static constexpr int kWidth = 4;
+
+  template <class Sums>
+  SITU3D_FN void operator()(const Strip& strip, Sums& sums) const {
+    HeldTerms<3, kWidth> held;
+    for (int step = 0; step < strip.size(); ++step) {
+      const Pixels pixels = strip[step];
+      const Int face = decode_face(pixels.load<1>(samples, 3)[0]);
+      const Mask covered = face >= 0;
+      if (!any(covered)) continue;
+
+      Float2 grad = {};
+      Float4 grad_slopes = {};
+      if (grad_samples.data != nullptr) grad = pixels.load_where<2>(covered, grad_samples);
+      if (grad_derivatives.data != nullptr) {
+        grad_slopes = pixels.load_where<4>(covered, grad_derivatives);
+      }
+      Corners corners = corners_of(mesh, face, covered);
+      const PixelFrame frame(pixels.x, pixels.y, extent_of(samples));
+      const Barycentrics b(frame, gather_corners<4>(mesh, pixels.image, corners), corners.valid);
+      const auto grads = b.vjp({grad[0], grad[1]}, {grad_slopes[0], grad_slopes[2]},
+                               {grad_slopes[1], grad_slopes[3]});
+      corners.valid =
+          corners.valid && b.scale != 0.0F && (is_nonzero(grad) || is_nonzero(grad_slopes));
+      held.add(sums, corner_terms(grad_positions, pixels.image, corners,
+                                  make_vec<3>([&](int k) { return frame.vjp(grads[k]); })));
+    }
+    held.flush(sums);
+  }
+};
+
+}  // namespace
+
+template <>
+void RasterizeBackwardJob::run<kTarget>(const Context& ctx) const {
+  accumulate_over_pixels(ctx, "rasterize_backward", extent_of(samples), grad_positions,
+                         RasterizeBackward{*this});
+}
+
+}  // namespace situ3d

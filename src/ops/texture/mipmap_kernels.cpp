@@ -1,0 +1,125 @@
+// The box filter between two mip levels, and its adjoint as a gather.
+#include <vector>
+
+#include "ops/texture/jobs.hpp"
+#include "ops/texture/pyramid.hpp"
+
+namespace situ3d {
+namespace {
+
+/// Along one axis, coarse texel i covers fine texels 2i + tap. With 2m + 1 fine texels each of the
+/// m coarse ones covers a little more than two, and so touches three.
+struct BoxAxis {
+  int taps;
+  int32_t coarse;
+  float scale;
+
+  BoxAxis() = default;
+  explicit BoxAxis(int64_t fine)
+      : taps(fine == 1 ? 1 : 2 + static_cast<int>(fine % 2)),
+        coarse(static_cast<int32_t>(mip_extent(fine, 1))),
+        scale(1.0F / static_cast<float>(taps == 3 ? fine : taps)) {}
+
+  SITU3D_FN Float weight(Int i, Int tap) const {
+    if (taps < 3) return splat(scale);
+    return to_float(tap == 0 ? coarse - i : (tap == 1 ? splat(coarse) : i + 1)) * scale;
+  }
+
+  /// A fine texel lies under one coarse texel, or for an odd side under up to two.
+  SITU3D_FN int parents() const { return taps == 3 ? 2 : 1; }
+  SITU3D_FN Mask covers(Int i, Int tap) const { return in_range(i, splat(coarse)) && tap < taps; }
+};
+
+template <int Width>
+struct Downsample {
+  View<const float, 4> fine;
+  View<float, 4> coarse;
+  BoxAxis columns;
+  BoxAxis rows;
+
+  constexpr Extent extent() const { return extent_of(coarse); }
+
+  SITU3D_FN void operator()(const Pixels& pixels) const {
+    const auto width = static_cast<int32_t>(fine.shape[2]);
+    const int64_t channels = fine.row_size();
+    const auto first =
+        rows_at(fine.item(pixels.image), 2 * (pixels.y * width + pixels.x), channels);
+    for (int channel = 0; channel < channels; channel += Width) {
+      const auto tap = [&](int dx, int dy) {
+        return gather<Width>(first + ((dy * width + dx) * channels + channel), pixels.active);
+      };
+      Vec<Float, Width> mean = {};
+      if (rows.taps == 2 && columns.taps == 2) {
+        mean = (tap(0, 0) + tap(1, 0) + tap(0, 1) + tap(1, 1)) * 0.25F;
+      } else {
+        for (int dy = 0; dy < rows.taps; ++dy) {
+          for (int dx = 0; dx < columns.taps; ++dx) {
+            mean += tap(dx, dy) *
+                    (rows.weight(pixels.y, splat(dy)) * columns.weight(pixels.x, splat(dx)));
+          }
+        }
+      }
+      pixels.store(coarse, mean, channel);
+    }
+  }
+};
+
+template <int Width>
+struct DownsampleBackward {
+  View<const float, 4> grad_coarse;
+  View<float, 4> grad_fine;
+  BoxAxis columns;
+  BoxAxis rows;
+
+  constexpr Extent extent() const { return extent_of(grad_fine); }
+
+  SITU3D_FN void operator()(const Pixels& pixels) const {
+    const int64_t channels = grad_fine.row_size();
+    for (int channel = 0; channel < channels; channel += Width) {
+      auto total = pixels.load<Width>(grad_fine, channel);
+      for (int up = 0; up < rows.parents(); ++up) {
+        for (int back = 0; back < columns.parents(); ++back) {
+          const Int x = (pixels.x >> 1) - back;
+          const Int y = (pixels.y >> 1) - up;
+          const Int dx = pixels.x - 2 * x;
+          const Int dy = pixels.y - 2 * y;
+          const auto parent = gather<Width>(
+              rows_at(grad_coarse.item(pixels.image) + channel, y * columns.coarse + x, channels),
+              pixels.active && columns.covers(x, dx) && rows.covers(y, dy));
+          total += parent * (rows.weight(y, dy) * columns.weight(x, dx));
+        }
+      }
+      pixels.store(grad_fine, total, channel);
+    }
+  }
+};
+
+}  // namespace
+
+template <>
+void DownsampleJob::run<kTarget>(const Context& ctx) const {
+  with_packet_width(finest.row_size(), [&](auto width) {
+    using Kernel = Downsample<width()>;
+    std::vector<Kernel> levels;
+    for (const View<float, 4>& coarse : coarser) {
+      const auto fine = levels.empty() ? finest : View<const float, 4>(levels.back().coarse);
+      levels.push_back({fine, coarse, BoxAxis(fine.shape[2]), BoxAxis(fine.shape[1])});
+    }
+    for_each_level<Kernel>(ctx, "downsample", levels, LevelOrder::fine_to_coarse);
+  });
+}
+
+template <>
+void DownsampleBackwardJob::run<kTarget>(const Context& ctx) const {
+  with_packet_width(grad_coarsest.row_size(), [&](auto width) {
+    using Kernel = DownsampleBackward<width()>;
+    std::vector<Kernel> levels;
+    for (const View<float, 4>& fine : grad_finer) {
+      if (!levels.empty()) levels.back().grad_coarse = fine;
+      levels.push_back({grad_coarsest, fine, BoxAxis(fine.shape[2]), BoxAxis(fine.shape[1])});
+    }
+    for_each_level<Kernel>(ctx, "downsample_backward", levels, LevelOrder::coarse_to_fine);
+  });
+}
+
+}  // namespace situ3d
