@@ -9,8 +9,8 @@ from torch import Tensor
 
 from situ3d._io.obj import Obj
 
-from ..renderer._textures_atlas import texel_barycentrics
-from ..renderer._textures_maps import sample_maps
+from .._textures.atlas import texel_barycentrics
+from .._textures.maps import sample_maps
 
 
 def bake_atlas(

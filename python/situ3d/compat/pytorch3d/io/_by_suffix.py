@@ -12,7 +12,7 @@ from torch import Tensor
 from situ3d._io.files import beside, read_texture
 from situ3d._runtime.arguments import DeviceLike
 
-from ..renderer._textures import TexturesBase, TexturesUV, TexturesVertex
+from .._textures import TexturesBase, TexturesUV, TexturesVertex
 from ..structures import Meshes
 from . import _files, _ply
 from ._obj import load_objs_as_meshes, save_obj

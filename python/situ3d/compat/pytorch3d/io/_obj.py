@@ -15,7 +15,7 @@ from situ3d._io.images import encode_png
 from situ3d._io.obj import format_obj, parse_obj, read_materials
 from situ3d._runtime.arguments import DeviceLike, integer
 
-from ..renderer._textures import TexturesAtlas, TexturesBase, TexturesUV
+from .._textures import TexturesAtlas, TexturesBase, TexturesUV
 from ..structures import Meshes, join_meshes_as_batch
 from . import _files
 from ._atlas import bake_atlas

@@ -6,8 +6,8 @@ from torch import Tensor
 from situ3d._runtime.arguments import choice
 
 from ..._errors import naming
+from .._batches.geometry import area_vectors, lengths, take_rows
 from ..structures import Meshes
-from ..structures._geometry import area_vectors, lengths, take_rows
 
 
 @naming

@@ -9,8 +9,8 @@ import situ3d
 from situ3d._runtime.arguments import integer
 
 from ..._errors import naming
+from .._batches.geometry import area_vectors, lengths, take_rows
 from ..structures import Meshes
-from ..structures._geometry import area_vectors, lengths, take_rows
 
 
 @naming

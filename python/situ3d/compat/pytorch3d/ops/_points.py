@@ -8,8 +8,8 @@ import situ3d
 from situ3d._runtime.arguments import cloud, indices, per_cloud
 
 from ..._errors import check_shape, renaming
+from .._batches.geometry import index_rows
 from .._clouds import metric, padded
-from ..structures._geometry import index_rows
 
 _upstream_names = renaming(
     points="p2", queries="p1", lengths="lengths2", query_lengths="lengths1", k="K"

@@ -9,9 +9,9 @@ from situ3d._ops.fragments.interpolate import interpolate_at
 from situ3d._ops.points.features import gather_features
 
 from ..._errors import naming, renaming
-from ..structures._geometry import area_vectors
+from .._batches.geometry import area_vectors
+from .._textures import TexturesVertex
 from ._lights import lit, needs_geometry
-from ._textures import TexturesVertex
 
 
 @renaming(albedo="texels")

@@ -1,9 +1,5 @@
-"""The kinds of texture that a batch of meshes can carry."""
+"""The textures that `renderer` exports."""
 
-from ..structures import Textures
-from ._textures_atlas import TexturesAtlas
-from ._textures_base import TexturesBase
-from ._textures_uv import TexturesUV
-from ._textures_vertex import TexturesVertex
+from .._textures import Textures, TexturesAtlas, TexturesBase, TexturesUV, TexturesVertex
 
 __all__ = ["Textures", "TexturesAtlas", "TexturesBase", "TexturesUV", "TexturesVertex"]

@@ -1,15 +1,15 @@
 """The interface of `pytorch3d.structures`. docs/switching.md lists the differences."""
 
 from ..._surface import publish
-from ._join import join_meshes_as_batch, join_meshes_as_scene
-from ._layouts import (
+from .._batches.layouts import (
     list_to_packed,
     list_to_padded,
     packed_to_list,
     padded_to_list,
     padded_to_packed,
 )
-from ._legacy_textures import Textures
+from .._textures import Textures
+from ._join import join_meshes_as_batch, join_meshes_as_scene
 from ._meshes import Meshes
 
 __all__ = [

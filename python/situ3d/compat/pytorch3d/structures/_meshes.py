@@ -11,11 +11,11 @@ import situ3d
 from situ3d._runtime.constants import on_device
 
 from ..._errors import check_lists, naming
-from ._geometry import area_vectors, lengths, take_rows
-from ._layouts import starts
-from ._private_attributes import private_attribute
-from ._ragged import Batch, Index, Ragged, check_one_device, pick_rows, shallow_copy
-from ._topology import Faces, Topology
+from .._batches.geometry import area_vectors, lengths, take_rows
+from .._batches.layouts import starts
+from .._batches.private_attributes import private_attribute
+from .._batches.ragged import Batch, Index, Ragged, check_one_device, pick_rows, shallow_copy
+from .._batches.topology import Faces, Topology
 
 
 class Meshes:
@@ -194,7 +194,7 @@ class Meshes:
             raise ValueError("Meshes does not have textures to sample: `textures` is None")
         self._check_textures()
         if hasattr(self.textures, "_sample_meshes"):
-            texels: Tensor = self.textures._sample_meshes(fragments, self)
+            texels: Tensor = self.textures._sample_meshes(fragments, self._topology)
         else:
             texels = self.textures.sample_textures(fragments, faces_packed=self.faces_packed())
         return texels
@@ -355,7 +355,7 @@ class Meshes:
 
     def _first_faces(self) -> Tensor | None:
         """int32 [N]: the packed index of each mesh's first face; None for one mesh. Never waits."""
-        return None if len(self) == 1 else self._topology.first_faces()
+        return self._topology.face_offsets()
 
     def _sizes(self) -> list[tuple[int, int]]:
         return list(zip(self._verts.counts(), self._topology.face_counts(), strict=True))

@@ -11,8 +11,8 @@ from situ3d._runtime.arguments import choice
 from situ3d._runtime.constants import on_device
 
 from ..._errors import renaming
-from ..structures import list_to_padded
-from ..structures._ragged import Shared
+from .._batches.layouts import list_to_padded
+from .._batches.ragged import Shared
 
 _BOUNDARIES = {"border": "clamp", "zeros": "zero", "reflection": "clamp"}
 _FILTERS = {"bilinear": "linear", "nearest": "nearest", "bicubic": None}

@@ -6,10 +6,10 @@ from torch import Tensor
 
 from situ3d._ops.fragments.interpolate import interpolate_at
 
-from ..structures import Meshes
-from ..structures._geometry import take_rows
-from ..structures._ragged import Batch, Ragged
-from ._textures_base import RaggedTextures, private_attributes
+from .._batches.geometry import take_rows
+from .._batches.ragged import Batch, Ragged
+from .._batches.topology import Topology
+from .base import RaggedTextures, private_attributes
 
 
 class TexturesVertex(RaggedTextures):
@@ -39,10 +39,10 @@ class TexturesVertex(RaggedTextures):
     def _sample_packed(self, face_ids: Tensor, weights: Tensor, faces: Tensor | None) -> Tensor:
         return interpolate_at(face_ids, weights, self._rows.packed()[None], _as_batch(faces), None)
 
-    def _sample_padded(self, face_ids: Tensor, weights: Tensor, meshes: Meshes) -> Tensor:
+    def _sample_padded(self, face_ids: Tensor, weights: Tensor, topology: Topology) -> Tensor:
         features = self._rows.distinct()
         return interpolate_at(
-            face_ids, weights, features, meshes._kernel_faces(), meshes._first_faces()
+            face_ids, weights, features, topology.kernel_faces(), topology.face_offsets()
         )
 
 

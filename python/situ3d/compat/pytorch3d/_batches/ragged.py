@@ -12,7 +12,7 @@ from torch import Tensor
 
 from situ3d._runtime.arguments import indices
 
-from ._layouts import list_to_padded
+from .layouts import list_to_padded
 
 Batch = Tensor | Sequence[Tensor]
 Counts = list[int] | Callable[[], list[int]]  # A function, where reading them would mean waiting.

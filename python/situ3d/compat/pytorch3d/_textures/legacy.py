@@ -1,12 +1,12 @@
 """The one texture class of early releases, which kept it in `structures`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from torch import Tensor
 
-if TYPE_CHECKING:
-    from ..renderer._textures import TexturesBase
+from .base import TexturesBase
+from .uv import TexturesUV
+from .vertex import TexturesVertex
 
 
 def Textures(
@@ -14,10 +14,8 @@ def Textures(
     faces_uvs: Tensor | Sequence[Tensor] | None = None,
     verts_uvs: Tensor | Sequence[Tensor] | None = None,
     verts_rgb: Tensor | Sequence[Tensor] | None = None,
-) -> "TexturesBase":
+) -> TexturesBase:
     """A `TexturesUV` from the first three arguments, or else a `TexturesVertex`."""
-    from ..renderer._textures import TexturesUV, TexturesVertex  # `renderer` imports this package.
-
     if maps is not None and faces_uvs is not None and verts_uvs is not None:
         return TexturesUV(maps, faces_uvs, verts_uvs)
     if verts_rgb is None:

@@ -8,11 +8,10 @@ from torch import Tensor
 
 from situ3d._runtime.constants import on_device
 
-from ..structures import Meshes
-from ..structures._geometry import take_rows
-from ..structures._private_attributes import private_attribute
-from ..structures._ragged import Batch, Index, Ragged, check_one_device, pick_rows, shallow_copy
-from ..structures._topology import Topology
+from .._batches.geometry import take_rows
+from .._batches.private_attributes import private_attribute
+from .._batches.ragged import Batch, Index, Ragged, check_one_device, pick_rows, shallow_copy
+from .._batches.topology import Topology
 
 Self = TypeVar("Self", bound="RaggedTextures")
 Picks = Sequence[Sequence[Tensor]]  # For each mesh, the rows of each of its submeshes.
@@ -172,15 +171,15 @@ class RaggedTextures(TexturesBase):
     def _sample_packed(self, face_ids: Tensor, weights: Tensor, faces: Tensor | None) -> Tensor:
         raise self._lacks("_sample_packed")
 
-    def _sample_padded(self, face_ids: Tensor, weights: Tensor, meshes: Meshes) -> Tensor:
+    def _sample_padded(self, face_ids: Tensor, weights: Tensor, topology: Topology) -> Tensor:
         """Like `_sample_packed` where image n shows mesh n, without waiting for the device."""
         raise self._lacks("_sample_padded")
 
-    def _sample_meshes(self, fragments: Any, meshes: Meshes) -> Tensor:
+    def _sample_meshes(self, fragments: Any, topology: Topology) -> Tensor:
         overridden = type(self).sample_textures is not RaggedTextures.sample_textures
-        if overridden or len(meshes) not in (1, fragments.pix_to_face.shape[0]):
-            return self.sample_textures(fragments, faces_packed=meshes.faces_packed())
-        return self._sample_padded(fragments.pix_to_face, fragments.bary_coords, meshes)
+        if overridden or topology.faces.size not in (1, fragments.pix_to_face.shape[0]):
+            return self.sample_textures(fragments, faces_packed=topology.packed_faces())
+        return self._sample_padded(fragments.pix_to_face, fragments.bary_coords, topology)
 
     def _fit(self, topology: Topology) -> None:
         """Learns from the meshes where the padding of padded tensors begins."""
@@ -236,9 +235,9 @@ def private_attributes(name: str) -> tuple[Any, Any]:
     )
 
 
-def padded_rows(face_ids: Tensor, meshes: Meshes) -> Tensor:
+def padded_rows(face_ids: Tensor, topology: Topology) -> Tensor:
     """The row of each fragment's face within its own mesh; negative where there is no face."""
-    first = meshes._first_faces()
+    first = topology.face_offsets()
     return face_ids if first is None else face_ids - first.view(-1, 1, 1, 1)
 
 

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from situ3d._runtime.constants import on_device
 
-from ._layouts import owners, starts
-from ._ragged import Shared, outside_inference
+from .layouts import owners, starts
+from .ragged import Shared, outside_inference
 
 T = TypeVar("T")
 
@@ -56,6 +56,10 @@ class Topology:
     @_kept
     def first_faces(self) -> Tensor:
         return starts(self._counted_faces())
+
+    def face_offsets(self) -> Tensor | None:
+        """`first_faces` for the kernels, which need none for one mesh."""
+        return None if self.faces.size == 1 else self.first_faces()
 
     @_kept
     def padded_faces(self) -> Tensor:

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..structures import Meshes
-from ..structures._ragged import Batch, Ragged, Shared
-from ._textures_base import RaggedTextures, padded_rows, private_attributes, take_per_image
+from .._batches.ragged import Batch, Ragged, Shared
+from .._batches.topology import Topology
+from .base import RaggedTextures, padded_rows, private_attributes, take_per_image
 
 
 class TexturesAtlas(RaggedTextures):
@@ -47,8 +47,8 @@ class TexturesAtlas(RaggedTextures):
     def _sample_packed(self, face_ids: Tensor, weights: Tensor, faces: Tensor | None) -> Tensor:
         return _sample(self._rows.packed()[None], face_ids, weights)
 
-    def _sample_padded(self, face_ids: Tensor, weights: Tensor, meshes: Meshes) -> Tensor:
-        return _sample(self._rows.distinct(), padded_rows(face_ids, meshes), weights)
+    def _sample_padded(self, face_ids: Tensor, weights: Tensor, topology: Topology) -> Tensor:
+        return _sample(self._rows.distinct(), padded_rows(face_ids, topology), weights)
 
 
 def texel_barycentrics(side: int, device: torch.device) -> Tensor:

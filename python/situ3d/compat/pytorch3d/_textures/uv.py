@@ -8,11 +8,11 @@ from torch import Tensor
 
 from situ3d._ops.fragments.interpolate import interpolate_at
 
-from ..structures import Meshes
-from ..structures._geometry import take_rows
-from ..structures._ragged import Batch, Ragged, Shared
-from ._textures_base import RaggedTextures, padded_rows, private_attributes, take_per_image
-from ._textures_maps import Maps, MapStacks, merge_maps, sample_maps
+from .._batches.geometry import take_rows
+from .._batches.ragged import Batch, Ragged, Shared
+from .._batches.topology import Topology
+from .base import RaggedTextures, padded_rows, private_attributes, take_per_image
+from .maps import Maps, MapStacks, merge_maps, sample_maps
 
 
 class TexturesUV(RaggedTextures):
@@ -135,12 +135,12 @@ class TexturesUV(RaggedTextures):
             )
         return texels
 
-    def _sample_padded(self, face_ids: Tensor, weights: Tensor, meshes: Meshes) -> Tensor:
+    def _sample_padded(self, face_ids: Tensor, weights: Tensor, topology: Topology) -> Tensor:
         uvs, faces, ids = self._parts["verts_uvs"].distinct(), self._rows.for_kernels(), None
         if "maps_ids" in self._parts:
             per_face = self._parts["maps_ids"].distinct()[..., None].float()
-            ids = take_per_image(per_face, padded_rows(face_ids, meshes))
-        uv = interpolate_at(face_ids, weights, uvs, faces, meshes._first_faces())
+            ids = take_per_image(per_face, padded_rows(face_ids, topology))
+        uv = interpolate_at(face_ids, weights, uvs, faces, topology.face_offsets())
         return self._look_up(self._maps(), uv, ids)
 
     def _corner_uvs(self) -> Tensor:

@@ -1,0 +1,1 @@
+"""What meshes and textures are both made of: ragged batches of rows, and their faces."""
