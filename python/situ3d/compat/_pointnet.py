@@ -5,7 +5,9 @@ from torch import Tensor
 
 import situ3d
 
-from ._errors import check_shape
+from ._error_types import ArgumentError
+from ._errors import check_shape, naming
+from ._rules import expecting, layouts
 
 
 def padded_with_first(indices: Tensor) -> Tensor:
@@ -16,7 +18,9 @@ def padded_with_first(indices: Tensor) -> Tensor:
 def require_points(name: str, points: Tensor, indices: Tensor) -> Tensor:
     """Index 0 stands in for a missing point, which will not do if there is no point at all."""
     if points.shape[1] == 0 and indices.numel() > 0:
-        raise ValueError(f"`{name}` must have at least one point, got shape {list(points.shape)}")
+        raise ArgumentError(
+            f"`{name}` must have at least one point, got shape {list(points.shape)}"
+        )
     return indices
 
 
@@ -48,7 +52,7 @@ def three_interpolate(features: Tensor, indices: Tensor, weights: Tensor) -> Ten
 def with_coordinates(coordinates: Tensor, features: Tensor | None, use_xyz: bool) -> Tensor:
     if features is None:
         if not use_xyz:
-            raise ValueError("`features` must be given if `use_xyz` is false")
+            raise ArgumentError("`features` must be given if `use_xyz` is false")
         return coordinates
     return torch.cat([coordinates, features], 1) if use_xyz else features
 
@@ -58,6 +62,8 @@ class GroupAll(torch.nn.Module):
         super().__init__()
         self.use_xyz = use_xyz
 
+    @naming
+    @expecting(layouts(xyz="B, N, *", features="B, *, N"))
     def forward(self, xyz: Tensor, new_xyz: object, features: Tensor | None = None) -> Tensor:
         check_clouds("xyz", xyz, features)
         grouped = None if features is None else features[:, :, None]

@@ -8,7 +8,7 @@ from torch import Tensor
 from situ3d._ops.flow.warping import splat
 from situ3d._runtime.arguments import choice
 
-from ._errors import renaming
+from ._errors import naming, renaming
 
 __all__ = ["FunctionSoftsplat", "ModuleSoftsplat", "softsplat", "softsplat_func"]
 
@@ -27,6 +27,9 @@ _SPELLINGS = {
     for suffix, guard in _GUARDS.items()
 }
 _LEGACY_MODES = {"summation": "sum", "average": "average", "linear": "linear", "softmax": "softmax"}
+_splat_with_early_names = renaming(image="tensorInput", flow="tensorFlow", metric="tensorMetric")(
+    splat
+)
 
 
 @renaming(image="tenIn", flow="tenFlow", metric="tenMetric")
@@ -85,10 +88,13 @@ def FunctionSoftsplat(
     flow = tenFlow if tensorFlow is None else tensorFlow
     metric = tenMetric if tensorMetric is None else tensorMetric
     image, flow, metric = map(_as_float32, (image, flow, metric))
-    return splat(image, flow, metric if mode in ("linear", "softmax") else None, mode=mode)
+    has_late_names = tensorInput is None and tensorFlow is None and tensorMetric is None
+    run = splat if has_late_names else _splat_with_early_names
+    return run(image, flow, metric if mode in ("linear", "softmax") else None, mode=mode)
 
 
 class ModuleSoftsplat(torch.nn.Module):
+    @naming
     def __init__(self, strType: str) -> None:
         super().__init__()
         choice("strType", strType, _LEGACY_MODES)

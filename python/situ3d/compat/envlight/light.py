@@ -18,13 +18,16 @@ from situ3d._ops.lighting.prefilter import checked_roughness
 from situ3d._runtime.arguments import DeviceLike, integer
 from situ3d._runtime.derived import ModuleWithDerivedTensors
 
-from .._errors import renaming
+from .._errors import naming, renaming
+from .._rules import BOOL, NUMBER, PATH, Rule, either, expecting
 from .renderutils import _checked_cutoff, diffuse_cubemap, specular_cubemap
 from .utils import cubemap_mip
 
 __all__ = ["EnvLight"]
 
 FilePath = str | os.PathLike[str]
+
+_SCALE = either(NUMBER, Rule("a tensor [..., 3]", lambda x: x.shape[-1] in (1, 3)))
 
 
 def _default_device() -> str:
@@ -47,6 +50,8 @@ class EnvLight(ModuleWithDerivedTensors):
     diffuse: Tensor
     specular: list[Tensor]
 
+    @naming
+    @expecting(trainable=BOOL)
     def __init__(
         self,
         path: FilePath | None = None,
@@ -81,10 +86,13 @@ class EnvLight(ModuleWithDerivedTensors):
     def device(self, device: DeviceLike) -> None:
         self.to(device)
 
+    @naming
+    @expecting(path=PATH, scale=_SCALE)
     def load(self, path: FilePath) -> None:
         panorama = situ3d.read_image(path).to(self.device) * self.scale
         self.base.data = situ3d.latlong_to_cubemap(panorama, self.max_res)
 
+    @naming
     def build_mips(self, cutoff: float = 0.99) -> None:
         _checked_cutoff(cutoff)  # While the old maps are still there.
         chain: list[Tensor] = [self.base]
@@ -99,6 +107,8 @@ class EnvLight(ModuleWithDerivedTensors):
         ]
         self._cutoff = cutoff
 
+    @naming
+    @expecting(roughness=Rule("a float32 tensor", lambda x: x.dtype == torch.float32))
     def get_mip(self, roughness: Tensor) -> Tensor:
         levels = RoughnessLevels(self.min_roughness, self.max_roughness, len(self.specular))
         return levels.level(roughness)

@@ -13,13 +13,18 @@ from situ3d._ops.lighting.prefilter import (
 )
 from situ3d._runtime.arguments import real
 
+from .._error_types import ArgumentError
+from .._errors import naming
+
 __all__ = ["diffuse_cubemap", "specular_cubemap"]
 
 
+@naming
 def diffuse_cubemap(cubemap: Tensor) -> Tensor:
     return prefilter(cubemap, 1.0, math.pi / 2, ENVLIGHT_DIFFUSE)
 
 
+@naming
 def specular_cubemap(cubemap: Tensor, roughness: float, cutoff: float = 0.99) -> Tensor:
     roughness = checked_roughness(roughness)
     return prefilter(
@@ -29,7 +34,7 @@ def specular_cubemap(cubemap: Tensor, roughness: float, cutoff: float = 0.99) ->
 
 def _checked_cutoff(cutoff: float) -> float:
     if not 0 <= real("cutoff", cutoff) <= 1:
-        raise ValueError(f"`cutoff` must be in [0, 1], got {cutoff}")
+        raise ArgumentError(f"`cutoff` must be in [0, 1], got {cutoff}")
     return cutoff
 
 

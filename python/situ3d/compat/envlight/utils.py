@@ -15,7 +15,8 @@ from situ3d._ops.lighting.panorama import (
 from situ3d._ops.texture.mipmaps import downsample
 from situ3d._runtime.arguments import DeviceLike, height_and_width
 
-from .._errors import renaming
+from .._error_types import ArgumentError
+from .._errors import naming, renaming
 
 __all__ = ["cubemap_mip", "cubemap_to_latlong", "latlong_to_cubemap"]
 
@@ -24,7 +25,7 @@ __all__ = ["cubemap_mip", "cubemap_to_latlong", "latlong_to_cubemap"]
 def latlong_to_cubemap(latlong_map: Tensor, res: Any, device: DeviceLike = "cuda") -> Tensor:
     height, width = height_and_width("res", res, MAX_CUBE_SIDE)
     if height != width:
-        raise ValueError(f"`res` must be square, got {[height, width]}")
+        raise ArgumentError(f"`res` must be square, got {[height, width]}")
     return _placed(situ3d.latlong_to_cubemap(latlong_map, height), device)
 
 
@@ -37,6 +38,7 @@ class cubemap_mip(torch.autograd.Function):
     """Averages 2 x 2 texels. As upstream, the gradient is a bilinear upsampling."""
 
     @staticmethod
+    @naming
     def forward(ctx: Any, cubemap: Tensor) -> Tensor:
         cubemap = single_cubemap(cubemap)
         ctx.side = cubemap.shape[1]

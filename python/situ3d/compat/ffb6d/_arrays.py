@@ -9,6 +9,7 @@ from torch import Tensor
 
 import situ3d
 
+from .._error_types import ArgumentError
 from .._errors import renaming
 
 
@@ -16,16 +17,16 @@ def as_array(name: str, values: ArrayLike) -> NDArray[Any]:
     try:
         return np.asarray(values)
     except ValueError as error:
-        raise ValueError(f"`{name}` must have rows of equal length") from error
+        raise ArgumentError(f"`{name}` must have rows of equal length") from error
 
 
 def as_tensor(name: str, array: ArrayLike, shape: str, dtype: Any = np.float32) -> Tensor:
     """A copy, since the array may be read-only or have negative strides."""
     array = as_array(name, array)
     if array.dtype.kind not in "fiub":
-        raise TypeError(f"`{name}` must hold numbers, got {array.dtype}")
+        raise ArgumentError(f"`{name}` must hold numbers, got {array.dtype}")
     if array.ndim != shape.count(",") + 1:
-        raise ValueError(f"`{name}` must have shape {shape}, got {list(array.shape)}")
+        raise ArgumentError(f"`{name}` must have shape {shape}, got {list(array.shape)}")
     return torch.from_numpy(np.array(array, dtype, order="C"))
 
 

@@ -6,15 +6,19 @@ from torch import Tensor
 import situ3d
 from situ3d._runtime.arguments import floats, indices, real
 
-from .._errors import renaming
+from .._errors import naming, renaming
+from .._rules import INTEGER, expecting
 
 
 class MeanShiftTorch:
+    @naming
     def __init__(self, bandwidth: float = 0.05, max_iter: int = 300) -> None:
         self.bandwidth = bandwidth
         self.stop_thresh = real("bandwidth", bandwidth) * 1e-3
         self.max_iter = max_iter
 
+    @naming
+    @expecting(max_iter=INTEGER)
     def fit(self, A: Tensor, ret_mid_res: bool = False) -> tuple[Tensor, Tensor]:
         """Also takes [sets, votes, dimensions], and then fits all the sets in one call."""
         center, inliers, modes = self._shift(A, self.max_iter + 1)
@@ -22,6 +26,8 @@ class MeanShiftTorch:
             return modes, torch.cdist(modes, modes, compute_mode="donot_use_mm_for_euclid_dist")
         return center, inliers
 
+    @naming
+    @expecting(max_iter=INTEGER)
     def fit_multi_clus(self, A: Tensor) -> tuple[list[Tensor], Tensor, list[int]]:
         floats("A", A, (2,), "[votes, dimensions]")
         center, inliers, modes = self._shift(A, self.max_iter + 1)

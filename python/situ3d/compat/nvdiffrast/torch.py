@@ -180,7 +180,7 @@ def texture(
         if max_mip_level == 0:
             filter = "linear"
         elif mip is None and (uv_da is not None or mip_level_bias is not None):
-            mip = texture_construct_mip(tex, max_mip_level, boundary_mode == "cube")
+            mip = texture_construct_mip(tex, max_mip_level, str(boundary_mode) == "cube")
     return situ3d.sample_texture(
         tex,
         uv,

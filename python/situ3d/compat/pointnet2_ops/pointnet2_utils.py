@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from .. import _pointnet
+from .._errors import naming
 from . import _ext
 
 __all__ = [
@@ -36,6 +37,7 @@ class QueryAndGroup(torch.nn.Module):
         super().__init__()
         self.radius, self.nsample, self.use_xyz = radius, nsample, use_xyz
 
+    @naming
     def forward(self, xyz: Tensor, new_xyz: Tensor, features: Tensor | None = None) -> Tensor:
         _pointnet.check_clouds("xyz", xyz, features)
         indices = ball_query(self.radius, self.nsample, xyz, new_xyz)

@@ -6,6 +6,8 @@ from torch import Tensor
 
 from situ3d._runtime.arguments import cloud, per_cloud
 
+from .._error_types import ArgumentError
+
 
 def padded(name: str, clouds: Any, lengths: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
     """From a tensor, or from an object like `Pointclouds`."""
@@ -17,5 +19,5 @@ def padded(name: str, clouds: Any, lengths: Tensor | None = None) -> tuple[Tenso
 
 def metric(norm: int) -> str:
     if norm not in (1, 2):
-        raise ValueError(f"`norm` must be 1 or 2, got {norm!r}")
+        raise ArgumentError(f"`norm` must be 1 or 2, got {norm!r}")
     return "manhattan" if norm == 1 else "squared"

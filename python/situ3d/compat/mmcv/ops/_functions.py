@@ -7,7 +7,8 @@ from situ3d._runtime.arguments import cloud, floats
 from situ3d._runtime.arguments import indices as index_tensor
 
 from ... import _pointnet
-from ..._errors import renaming
+from ..._error_types import ArgumentError
+from ..._errors import naming, renaming
 
 
 @renaming(points="points_xyz", count="num_points")
@@ -52,7 +53,9 @@ def _unstacked(name: str, stacked: Tensor, counts: Tensor) -> tuple[Tensor, list
     stacked = floats(name, stacked, (2,), "[points, 3]")
     lengths = index_tensor(f"{name}_batch_cnt", counts, "[clouds]", (1,)).tolist()
     if not lengths or min(lengths) < 0 or sum(lengths) != len(stacked):
-        raise ValueError(f"`{name}_batch_cnt` must add up to {len(stacked)} points, got {lengths}")
+        raise ArgumentError(
+            f"`{name}_batch_cnt` must add up to {len(stacked)} points, got {lengths}"
+        )
     return pad_sequence(list(stacked.split(lengths)), batch_first=True), lengths
 
 
@@ -78,10 +81,12 @@ def three_interpolate(features: Tensor, indices: Tensor, weight: Tensor) -> Tens
     return _pointnet.three_interpolate(features, indices, weight)
 
 
+@naming
 def gather_points(features: Tensor, indices: Tensor) -> Tensor:
     return _pointnet.gather(features, indices)
 
 
+@naming
 def grouping_operation(
     features: Tensor,
     indices: Tensor,
@@ -95,7 +100,7 @@ def grouping_operation(
     sizes = index_tensor("features_batch_cnt", features_batch_cnt, "[clouds]", (1,))
     counts = index_tensor("indices_batch_cnt", indices_batch_cnt, "[clouds]", (1,))
     if len(sizes) != len(counts) or len(sizes) == 0:
-        raise ValueError(
+        raise ArgumentError(
             "`features_batch_cnt` and `indices_batch_cnt` must count the same clouds, "
             f"got {len(sizes)} and {len(counts)}"
         )
@@ -108,6 +113,7 @@ def grouping_operation(
     return grouped.mT.contiguous().to(features.dtype)
 
 
+@naming
 def points_in_boxes_all(points: Tensor, boxes: Tensor) -> Tensor:
     return situ3d.points_in_boxes(points, _centered(boxes)).int()
 
@@ -115,6 +121,7 @@ def points_in_boxes_all(points: Tensor, boxes: Tensor) -> Tensor:
 points_in_boxes_cpu = points_in_boxes_all
 
 
+@naming
 def points_in_boxes_part(points: Tensor, boxes: Tensor) -> Tensor:
     return situ3d.first_box(points, _centered(boxes))
 

@@ -6,7 +6,9 @@ from torch import Tensor
 from situ3d._runtime.arguments import choice
 
 from ... import _pointnet
-from ..._errors import check_lists, renaming
+from ..._error_types import ArgumentError
+from ..._errors import check_lists, naming, renaming
+from ..._rules import INTEGER, expecting, layouts, list_of
 from ._functions import ball_query, furthest_point_sample, grouping_operation, knn
 
 # For each sampling that a mode does, whether features count towards the distance.
@@ -14,6 +16,7 @@ _MODES = {"D-FPS": (False,), "F-FPS": (True,), "FS": (True, False)}
 
 
 class PointsSampler(torch.nn.Module):
+    @naming
     def __init__(
         self,
         num_point: Sequence[int],
@@ -27,7 +30,7 @@ class PointsSampler(torch.nn.Module):
             fps_sample_range_list=fps_sample_range_list,
         )
         if not len(num_point) == len(fps_mod_list) == len(fps_sample_range_list):
-            raise ValueError(
+            raise ArgumentError(
                 "`num_point`, `fps_mod_list` and `fps_sample_range_list` must be equally long, "
                 f"got {len(num_point)}, {len(fps_mod_list)} and {len(fps_sample_range_list)}"
             )
@@ -38,6 +41,10 @@ class PointsSampler(torch.nn.Module):
         self.fps_sample_range_list = fps_sample_range_list
         self.fp16_enabled = False
 
+    @renaming(num_points="num_point")
+    @expecting(
+        layouts(points_xyz="B, N, *", features="B, *, N"), fps_sample_range_list=list_of(INTEGER)
+    )
     def forward(self, points_xyz: Tensor, features: Tensor | None) -> Tensor:
         _pointnet.check_clouds("points_xyz", points_xyz, features)
         samples, start = [], 0
@@ -49,7 +56,11 @@ class PointsSampler(torch.nn.Module):
                 points = points_xyz[:, part]
                 if with_features:
                     if features is None:
-                        raise ValueError(f"`features` must be given for {mode}")
+                        raise ArgumentError(f"`features` must be given for {mode}")
+                    if features.is_complex():
+                        raise ArgumentError(
+                            f"`features` must hold real numbers, got {features.dtype}"
+                        )
                     points = torch.cat([points, features[:, :, part].mT], 2)
                 samples.append(furthest_point_sample(points, count) + start)
             # A range after one that ran to the end starts over.
@@ -62,6 +73,7 @@ class GroupAll(_pointnet.GroupAll):
 
 
 class QueryAndGroup(torch.nn.Module):
+    @naming
     def __init__(
         self,
         max_radius: float | None,
@@ -76,9 +88,9 @@ class QueryAndGroup(torch.nn.Module):
     ) -> None:
         super().__init__()
         if return_unique_cnt and not uniform_sample:
-            raise ValueError("`return_unique_cnt` needs `uniform_sample`")
+            raise ArgumentError("`return_unique_cnt` needs `uniform_sample`")
         if normalize_xyz and max_radius is None:
-            raise ValueError("`normalize_xyz` needs a `max_radius`, got None")
+            raise ArgumentError("`normalize_xyz` needs a `max_radius`, got None")
         self.max_radius = max_radius
         self.sample_num = sample_num
         self.min_radius = min_radius
@@ -89,7 +101,7 @@ class QueryAndGroup(torch.nn.Module):
         self.return_unique_cnt = return_unique_cnt
         self.return_grouped_idx = return_grouped_idx
 
-    @renaming(xyz="points_xyz")
+    @renaming(xyz="points_xyz", k="sample_num")
     def forward(
         self, points_xyz: Tensor, center_xyz: Tensor, features: Tensor | None = None
     ) -> Tensor | tuple[Tensor, ...]:

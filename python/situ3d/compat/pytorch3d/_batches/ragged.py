@@ -12,6 +12,8 @@ from torch import Tensor
 
 from situ3d._runtime.arguments import indices
 
+from ..._error_types import ArgumentError, ArgumentIndexError, ArgumentNotImplementedError
+from ..._rules import described
 from .layouts import list_to_padded
 
 Batch = Tensor | Sequence[Tensor]
@@ -112,7 +114,9 @@ class Ragged:
                 return cls([item.view(empty) if item.shape == (0,) else item for item in value])
             got = f"a list with shapes {sorted(map(list, shapes))}"
         axes = ", ".join(map(str, shape))
-        raise ValueError(f"`{name}` must be a tensor [N, {axes}] or a list of [{axes}], got {got}")
+        raise ArgumentError(
+            f"`{name}` must be a tensor [N, {axes}] or a list of [{axes}], got {got}"
+        )
 
     @property
     def item_shape(self) -> torch.Size:
@@ -212,7 +216,7 @@ class Ragged:
     def extend(self: Self, times: int) -> Self:
         """Repeats each item."""
         if not isinstance(times, int) or times < 1:
-            raise ValueError(f"`N` must be a positive integer, got {times!r}")
+            raise ArgumentError(f"`N` must be a positive integer, got {times!r}")
         data, counts = self._current(), self._counts
         if callable(counts):
             counts = functools.partial(_repeated_later, counts, times)
@@ -324,21 +328,36 @@ def positions(index: Index, size: int) -> list[int]:
     picks = given if isinstance(given, list) else [given]
     if picks is given and picks and all(isinstance(pick, bool) for pick in picks):
         if len(picks) != size:
-            raise IndexError(f"a mask must have {size} entries, got {len(picks)}")
+            raise ArgumentIndexError(
+                f"`index` must, as a mask, have {size} entries, got {len(picks)}"
+            )
         return [i for i in everything if picks[i]]
     try:
         return [everything[operator.index(pick)] for pick in picks]
     except (TypeError, IndexError):
-        raise IndexError(f"cannot index a batch of {size} with {index!r}") from None
+        raise ArgumentIndexError(
+            f"`index` must select from a batch of {size}, got {index!r}"
+        ) from None
 
 
 def pick_rows(name: str, rows: Tensor, ids: Any) -> Tensor:
     """`rows[ids]`, with the indices checked on the host, where a bad one is not fatal."""
-    ids = torch.as_tensor(ids, device="cpu")
+    try:
+        ids = torch.as_tensor(ids, device="cpu")
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ArgumentError(f"`{name}` must hold lists of indices, got {described(ids)}") from error
+    if ids.ndim != 1:
+        raise ArgumentIndexError(f"`{name}` must hold lists of indices, got {described(ids)}")
+    if ids.is_complex() and ids.numel():
+        raise ArgumentNotImplementedError(f"`{name}` must hold indices, got {ids.dtype}")
     if ids.dtype == torch.bool:
+        if len(ids) != len(rows):
+            raise ArgumentIndexError(f"`{name}` must mask {len(rows)} rows, got {len(ids)} entries")
         return rows[ids]
     if ids.numel() and not -len(rows) <= ids.min() <= ids.max() < len(rows):
-        raise IndexError(f"`{name}` must index {len(rows)} rows, got {ids.min()} to {ids.max()}")
+        raise ArgumentIndexError(
+            f"`{name}` must index {len(rows)} rows, got {ids.min()} to {ids.max()}"
+        )
     return rows[ids.long()]
 
 
@@ -346,7 +365,7 @@ def check_one_device(devices: dict[str, torch.device]) -> None:
     (first, expected), *others = devices.items()
     for name, device in others:
         if device != expected:
-            raise ValueError(
+            raise ArgumentError(
                 f"`{name}` must be on the same device as `{first}`, {expected}, got {device}"
             )
 

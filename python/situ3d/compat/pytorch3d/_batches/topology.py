@@ -9,6 +9,7 @@ from torch import Tensor
 
 from situ3d._runtime.constants import on_device
 
+from ..._error_types import ArgumentError
 from .layouts import owners, starts
 from .ragged import Shared, outside_inference
 
@@ -151,7 +152,7 @@ class Topology:
         """To be called before PyTorch indexes with the faces, which on a GPU would be fatal."""
         for mesh, highest in enumerate(self._survey()[1]):
             if highest >= (count := self.vertex_counts[mesh]):
-                raise ValueError(
+                raise ArgumentError(
                     f"`faces` of mesh {mesh} must index its {count} vertices, got index {highest}"
                 )
 
@@ -169,5 +170,7 @@ class Topology:
         gaps = (real[:, 1:] & ~real[:, :-1]).sum(1)
         table = torch.stack([real.sum(1), highest, gaps]).expand(-1, self.faces.size).tolist()
         if any(table[2]):
-            raise ValueError("Padding of faces must come last: `faces` has a face after a -1 row")
+            raise ArgumentError(
+                "Padding of faces must come last: `faces` has a face after a -1 row"
+            )
         return table[0], table[1]

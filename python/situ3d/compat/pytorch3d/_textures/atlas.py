@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..._error_types import ArgumentError
+from ..._errors import renaming
 from .._batches.ragged import Batch, Ragged, Shared
 from .._batches.topology import Topology
 from .base import RaggedTextures, padded_rows, private_attributes, take_per_image
@@ -41,12 +43,14 @@ class TexturesAtlas(RaggedTextures):
         atlas = Shared.checked("atlas", given["atlas"], "F", "R", "R", "C")
         rows, columns, _ = atlas.item_shape[1:]
         if rows != columns:
-            raise ValueError(f"`atlas` must hold square grids, got {rows} x {columns}")
+            raise ArgumentError(f"`atlas` must hold square grids, got {rows} x {columns}")
         return {"atlas": atlas}
 
+    @renaming(features="atlas")
     def _sample_packed(self, face_ids: Tensor, weights: Tensor, faces: Tensor | None) -> Tensor:
         return _sample(self._rows.packed()[None], face_ids, weights)
 
+    @renaming(features="atlas")
     def _sample_padded(self, face_ids: Tensor, weights: Tensor, topology: Topology) -> Tensor:
         return _sample(self._rows.distinct(), padded_rows(face_ids, topology), weights)
 

@@ -8,6 +8,9 @@ from torch import Tensor
 
 from situ3d._runtime.constants import on_device
 
+from ..._error_types import ArgumentError, ArgumentIndexError
+from ..._errors import check_lists, naming, renaming
+from ..._rules import LIST, described, expecting, list_of
 from .._batches.geometry import take_rows
 from .._batches.private_attributes import private_attribute
 from .._batches.ragged import Batch, Index, Ragged, check_one_device, pick_rows, shallow_copy
@@ -47,6 +50,7 @@ class TexturesBase:
     def isempty(self) -> bool:
         return False
 
+    @naming
     def to(self, device: torch.device | str | int) -> "TexturesBase":
         """Moves the attributes that are tensors or lists of them, in place."""
         for name, value in list(vars(self).items()):
@@ -73,7 +77,7 @@ class RaggedTextures(TexturesBase):
         check_one_device({name: part.device for name, part in parts.items()})
         if len({part.size for part in parts.values()}) > 1:
             sizes = ", ".join(f"{part.size} in `{name}`" for name, part in parts.items())
-            raise ValueError(f"textures must have one batch size, got {sizes}")
+            raise ArgumentError(f"textures must have one batch size, got {sizes}")
 
     @property
     def device(self) -> torch.device:
@@ -86,16 +90,19 @@ class RaggedTextures(TexturesBase):
     def isempty(self) -> bool:
         return not any(self._rows.counts())
 
+    @naming
     def check_shapes(self, batch_size: int, max_num_verts: int, max_num_faces: int) -> bool:
         width = max_num_verts if self._per_vertex else max_num_faces
         return (self._rows.size, self._rows.width) == (batch_size, width)
 
+    @renaming(barycentrics="bary_coords")
     def sample_textures(
         self, fragments: Any, faces_packed: Tensor | None = None, **kwargs: Any
     ) -> Tensor:
         """[N, H, W, K, C]: the value at each fragment. `Meshes.sample_textures` is faster."""
         return self._sample_packed(fragments.pix_to_face, fragments.bary_coords, faces_packed)
 
+    @naming
     def to(self: Self, device: torch.device | str | int) -> Self:
         """Moves these textures in place."""
         self._parts = self._changed(lambda part: part.map(lambda x: on_device(x, device)))._parts
@@ -113,14 +120,16 @@ class RaggedTextures(TexturesBase):
     def __getitem__(self: Self, index: Index) -> Self:
         return self._changed(lambda part: part.select(index))
 
+    @naming
+    @expecting(textures=LIST)
     def join_batch(self: Self, textures: Sequence[Self]) -> Self:
         """These textures followed by the others, as one batch."""
         for other in textures:
             if not isinstance(other, RaggedTextures) or other._parts.keys() != self._parts.keys():
-                raise ValueError(f"`textures` must all be like {self!r}, got {other!r}")
+                raise ArgumentError(f"`textures` must all be like {self!r}, got {other!r}")
             for option in self._options:
                 if (theirs := getattr(other, option)) != (ours := getattr(self, option)):
-                    raise ValueError(
+                    raise ArgumentError(
                         f"`textures` must have the same {option}, got {ours!r} and {theirs!r}"
                     )
         batches = self, *textures
@@ -136,8 +145,15 @@ class RaggedTextures(TexturesBase):
         """The textures for `Meshes.submeshes`."""
         argument = "vertex_ids_list" if self._per_vertex else "faces_ids_list"
         picks = vertex_ids_list if self._per_vertex else faces_ids_list
+        check_lists(**{argument: picks})
+        if not list_of(LIST).passes(picks):
+            raise ArgumentError(
+                f"`{argument}` must hold a list for each mesh, got {described(picks)}"
+            )
         if len(picks) != self._rows.size:
-            raise IndexError(f"`{argument}` must have {self._rows.size} entries, got {len(picks)}")
+            raise ArgumentIndexError(
+                f"`{argument}` must have {self._rows.size} entries, got {len(picks)}"
+            )
         result = self._from_lists(
             lambda name: [
                 pick_rows(argument, item, ids)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
+from ..._error_types import ArgumentError
 from .base import TexturesBase
 from .uv import TexturesUV
 from .vertex import TexturesVertex
@@ -19,5 +20,5 @@ def Textures(
     if maps is not None and faces_uvs is not None and verts_uvs is not None:
         return TexturesUV(maps, faces_uvs, verts_uvs)
     if verts_rgb is None:
-        raise ValueError("`Textures` needs `verts_rgb`, or `maps`, `faces_uvs` and `verts_uvs`")
+        raise ArgumentError("`Textures` needs `verts_rgb`, or `maps`, `faces_uvs` and `verts_uvs`")
     return TexturesVertex(verts_rgb)

@@ -8,6 +8,9 @@ from torch import Tensor
 
 from situ3d._ops.fragments.interpolate import interpolate_at
 
+from ..._error_types import ArgumentError, ArgumentIndexError
+from ..._errors import renaming
+from ..._rules import described
 from .._batches.geometry import take_rows
 from .._batches.ragged import Batch, Ragged, Shared
 from .._batches.topology import Topology
@@ -49,7 +52,7 @@ class TexturesUV(RaggedTextures):
             ids, faces = self._parts["maps_ids"], self._rows
             lists = not isinstance(maps_ids, Tensor) and not isinstance(faces_uvs, Tensor)
             if ids.width != faces.width or (lists and ids.counts() != faces.counts()):
-                raise ValueError(
+                raise ArgumentError(
                     f"`maps_ids` must be for {faces.counts()} faces like `faces_uvs`, "
                     f"got {ids.counts()}"
                 )
@@ -90,7 +93,13 @@ class TexturesUV(RaggedTextures):
         height, width = self._maps().shape[-3:-1]
         axes = [torch.arange(n, dtype=torch.float32, device=self.device) for n in (width, height)]
         positions = torch.stack(torch.meshgrid(*axes, indexing="xy"), 2)
-        uv = self._parts["verts_uvs"].items()[index].detach()
+        uvs = self._parts["verts_uvs"].items()
+        try:
+            uv = uvs[index].detach()
+        except (TypeError, IndexError) as error:
+            raise ArgumentIndexError(
+                f"`index` must pick one of {len(uvs)} meshes, got {described(index)}"
+            ) from error
         return self._sample(positions[None], uv[None])[0].cpu()
 
     def join_scene(self) -> "TexturesUV":
@@ -118,6 +127,7 @@ class TexturesUV(RaggedTextures):
             maps.align_corners = self.align_corners
         return parts
 
+    @renaming(features="verts_uvs")
     def _sample_packed(self, face_ids: Tensor, weights: Tensor, faces: Tensor | None) -> Tensor:
         counts, ids = self._rows.counts(), self._map_ids()
         corners = Ragged(self._corner_uvs(), counts).packed().view(1, -1, 2)
@@ -135,6 +145,7 @@ class TexturesUV(RaggedTextures):
             )
         return texels
 
+    @renaming(attributes="verts_uvs", faces="faces_uvs")
     def _sample_padded(self, face_ids: Tensor, weights: Tensor, topology: Topology) -> Tensor:
         uvs, faces, ids = self._parts["verts_uvs"].distinct(), self._rows.for_kernels(), None
         if "maps_ids" in self._parts:

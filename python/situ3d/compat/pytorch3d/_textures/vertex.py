@@ -6,6 +6,9 @@ from torch import Tensor
 
 from situ3d._ops.fragments.interpolate import interpolate_at
 
+from ..._error_types import ArgumentError
+from ..._errors import renaming
+from ..._rules import described
 from .._batches.geometry import take_rows
 from .._batches.ragged import Batch, Ragged
 from .._batches.topology import Topology
@@ -30,15 +33,18 @@ class TexturesVertex(RaggedTextures):
     def verts_features_padded(self) -> Tensor:
         return self._rows.padded()
 
+    @renaming(features="verts_features", indices="faces_packed")
     def faces_verts_textures_packed(self, faces_packed: Tensor | None = None) -> Tensor:
         return take_rows(self._rows.packed()[None], _as_batch(faces_packed))[0]
 
     def _checked(self, given: dict[str, Any]) -> dict[str, Ragged]:
         return {name: Ragged.checked(name, value, "V", "C") for name, value in given.items()}
 
+    @renaming(attributes="verts_features", faces="faces_packed")
     def _sample_packed(self, face_ids: Tensor, weights: Tensor, faces: Tensor | None) -> Tensor:
         return interpolate_at(face_ids, weights, self._rows.packed()[None], _as_batch(faces), None)
 
+    @renaming(attributes="verts_features")
     def _sample_padded(self, face_ids: Tensor, weights: Tensor, topology: Topology) -> Tensor:
         features = self._rows.distinct()
         return interpolate_at(
@@ -47,6 +53,8 @@ class TexturesVertex(RaggedTextures):
 
 
 def _as_batch(faces_packed: Tensor | None) -> Tensor:
-    if faces_packed is None:
-        raise ValueError("TexturesVertex needs the meshes' `faces_packed`, got None")
+    if not isinstance(faces_packed, Tensor):
+        raise ArgumentError(
+            f"TexturesVertex needs the meshes' `faces_packed`, got {described(faces_packed)}"
+        )
     return faces_packed[None]

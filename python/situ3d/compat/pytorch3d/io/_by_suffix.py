@@ -12,6 +12,9 @@ from torch import Tensor
 from situ3d._io.files import beside, read_texture
 from situ3d._runtime.arguments import DeviceLike
 
+from ..._error_types import ArgumentError
+from ..._errors import naming
+from ..._rules import PATH, expecting
 from .._textures import TexturesBase, TexturesUV, TexturesVertex
 from ..structures import Meshes
 from . import _files, _ply
@@ -21,10 +24,13 @@ from ._obj import load_objs_as_meshes, save_obj
 class IO:
     """Loads and saves OBJ and PLY meshes."""
 
+    @naming
     def __init__(self, include_default_formats: bool = True, path_manager: Any = None) -> None:
         self.suffixes = (".obj", ".ply") if include_default_formats else ()
         self.path_manager = path_manager
 
+    @naming
+    @expecting(path=PATH)
     def load_mesh(
         self,
         path: str | os.PathLike[str],
@@ -48,7 +54,7 @@ class IO:
             if len(mesh.textures) > 1:
                 warnings.warn(
                     f"{path} has several texture images, and every face gets the first",
-                    stacklevel=2,
+                    stacklevel=3,
                 )
             if (image := read_texture(beside(os.fspath(path), mesh.textures[0]), read)) is not None:
                 uv_faces = mesh.uv_faces.astype(np.int64)
@@ -58,6 +64,8 @@ class IO:
         normals = None if mesh.normals is None else batch(mesh.normals)
         return Meshes(batch(mesh.vertices), batch(mesh.faces), textures, verts_normals=normals)
 
+    @naming
+    @expecting(path=PATH)
     def save_mesh(
         self,
         data: Meshes,
@@ -71,7 +79,7 @@ class IO:
         """An OBJ keeps a `TexturesUV`. A PLY keeps given normals and an RGB `TexturesVertex`."""
         if not isinstance(data, Meshes) or len(data) != 1:
             got = f"{len(data)} meshes" if isinstance(data, Meshes) else type(data).__name__
-            raise ValueError(f"`data` must be a Meshes of one mesh, got {got}")
+            raise ArgumentError(f"`data` must be a Meshes of one mesh, got {got}")
         verts, faces = data.get_mesh_verts_faces(0)
         textures = data.textures if include_textures else None
         if self._suffix(path) == ".obj":
@@ -87,7 +95,7 @@ class IO:
             colors = textures.verts_features_packed().float().numpy(force=True)
             if colors.shape[1] != 3:
                 warnings.warn(
-                    f"Only RGB textures are saved, got {colors.shape[1]} channels", stacklevel=2
+                    f"Only RGB textures are saved, got {colors.shape[1]} channels", stacklevel=3
                 )
                 colors = None
             elif colors_as_uint8:
@@ -100,5 +108,7 @@ class IO:
     def _suffix(self, path: str | os.PathLike[str]) -> str:
         suffix = os.path.splitext(path)[1].lower()
         if suffix not in self.suffixes:
-            raise ValueError(f"`path` must end in one of {self.suffixes}, got {os.fspath(path)!r}")
+            raise ArgumentError(
+                f"`path` must end in one of {self.suffixes}, got {os.fspath(path)!r}"
+            )
         return suffix

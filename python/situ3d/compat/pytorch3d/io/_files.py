@@ -13,7 +13,12 @@ from torch import Tensor
 from situ3d._io.files import read_file, replace_file
 from situ3d._runtime.arguments import integer
 
+from ..._error_types import ArgumentError
+from ..._rules import PATH, Rule, described, either
+
 File = str | os.PathLike[str] | IO[Any]
+
+FILE = either(PATH, Rule("an open file", lambda x: _is_open(x)))
 
 
 def path_of(f: File) -> str | None:
@@ -39,7 +44,7 @@ def write(f: Any, data: bytes, path_manager: Any, *, is_text: bool = False) -> N
     if _is_open(f):
         takes_text = isinstance(f, io.TextIOBase) or getattr(f, "encoding", None) is not None
         if takes_text and not is_text:
-            raise ValueError("`f` must be open in binary mode for this format, got a text file")
+            raise ArgumentError("`f` must be open in binary mode for this format, got a text file")
         f.write(data.decode() if takes_text else data)
     elif path_manager is None:
         replace_file(os.fsdecode(f), data)
@@ -50,11 +55,14 @@ def write(f: Any, data: bytes, path_manager: Any, *, is_text: bool = False) -> N
 
 def table(name: str, value: Any, width: int, rows: int | None = None) -> NDArray[Any]:
     """An argument to be saved, as [rows, width] on the host."""
-    tensor = value if isinstance(value, Tensor) else torch.tensor(np.array(value), device="cpu")
+    try:
+        tensor = value if isinstance(value, Tensor) else torch.tensor(np.array(value), device="cpu")
+    except (TypeError, ValueError) as error:
+        raise ArgumentError(f"`{name}` must hold numbers, got {described(value)}") from error
     if tensor.ndim and len(tensor) == 0:
         tensor = tensor.reshape(0, width)
     if tensor.ndim != 2 or tensor.shape[1] != width or rows not in (None, len(tensor)):
-        raise ValueError(
+        raise ArgumentError(
             f"`{name}` must have shape [{'n' if rows is None else rows}, {width}], "
             f"got {list(tensor.shape)}"
         )
@@ -71,7 +79,7 @@ def warn_of_bad_indices(f: File, indices: NDArray[Any], count: int, lowest: int 
         warnings.warn(
             f"Faces have invalid indices in {name_of(f)}: from {indices.min()} to "
             f"{indices.max()}, into {count} elements",
-            stacklevel=3,
+            stacklevel=4,
         )
 
 

@@ -15,6 +15,9 @@ from situ3d._io.images import encode_png
 from situ3d._io.obj import format_obj, parse_obj, read_materials
 from situ3d._runtime.arguments import DeviceLike, integer
 
+from ..._error_types import ArgumentError
+from ..._errors import naming, renaming
+from ..._rules import LIST, expecting
 from .._textures import TexturesAtlas, TexturesBase, TexturesUV
 from ..structures import Meshes, join_meshes_as_batch
 from . import _files
@@ -46,6 +49,8 @@ class Properties(NamedTuple):
     texture_atlas: Tensor | None  # [F, R, R, 3]
 
 
+@naming
+@expecting(f=_files.FILE)
 def load_obj(
     f: File,
     load_textures: bool = True,
@@ -57,14 +62,16 @@ def load_obj(
 ) -> tuple[Tensor, Faces, Properties]:
     """Vertices [V, 3] in the file's order, and triangles. Polygons become fans."""
     if texture_wrap not in ("repeat", "clamp", None):
-        raise ValueError(f"`texture_wrap` must be 'repeat', 'clamp' or None, got {texture_wrap!r}")
+        raise ArgumentError(
+            f"`texture_wrap` must be 'repeat', 'clamp' or None, got {texture_wrap!r}"
+        )
     name, read = _files.name_of(f), functools.partial(_files.read, path_manager=path_manager)
     obj = parse_obj(read(f), name)
     _files.warn_of_bad_indices(f, obj.faces, len(obj.vertices))
     _files.warn_of_bad_indices(f, obj.uv_faces, len(obj.uvs), -1)
     _files.warn_of_bad_indices(f, obj.normal_faces, len(obj.normals), -1)
     if load_textures and not obj.libraries:
-        warnings.warn(f"No mtl file provided by {name}", stacklevel=2)
+        warnings.warn(f"No mtl file provided by {name}", stacklevel=3)
     materials = read_materials(obj, name, read) if load_textures else None
 
     def tensor(values: Any, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -98,6 +105,8 @@ def load_obj(
     return tensor(obj.vertices), faces, Properties(normals, uvs, colors, images, atlas)
 
 
+@renaming(f="files")
+@expecting(files=LIST)
 def load_objs_as_meshes(
     files: Sequence[File],
     device: DeviceLike = None,
@@ -109,7 +118,7 @@ def load_objs_as_meshes(
 ) -> Meshes:
     """A mesh for each file, with its first texture image, or with an atlas of all its materials."""
     if isinstance(files, (str, os.PathLike)):
-        raise TypeError(f"`files` must be a list of files, got the one file {files!r}")
+        raise ArgumentError(f"`files` must be a list of files, got the one file {files!r}")
     options = load_textures, create_texture_atlas, texture_atlas_size, texture_wrap
     meshes = []
     for f in files:
@@ -123,13 +132,15 @@ def load_objs_as_meshes(
                 warnings.warn(
                     f"{_files.name_of(f)} has several texture images, and every face gets the "
                     "first. Pass `create_texture_atlas=True` to use them all.",
-                    stacklevel=2,
+                    stacklevel=3,
                 )
             textures = TexturesUV([image.to(verts.device)], [faces.textures_idx], [aux.verts_uvs])
         meshes.append(Meshes([verts], [faces.verts_idx], textures))
     return meshes[0] if len(meshes) == 1 else join_meshes_as_batch(meshes)
 
 
+@naming
+@expecting(f=_files.FILE)
 def save_obj(
     f: File,
     verts: Tensor,
@@ -146,9 +157,13 @@ def save_obj(
     """With all of the last three arguments, also writes a .png and a .mtl of the same name."""
     points, triangles = _files.table("verts", verts, 3), _files.table("faces", faces, 3)
     if (normals is None) != (faces_normals_idx is None):
-        raise ValueError("`normals` and `faces_normals_idx` must be given together, got only one")
+        raise ArgumentError(
+            "`normals` and `faces_normals_idx` must be given together, got only one"
+        )
     if texture_map is not None and (texture_map.ndim != 3 or texture_map.shape[2] != 3):
-        raise ValueError(f"`texture_map` must have shape [H, W, 3], got {list(texture_map.shape)}")
+        raise ArgumentError(
+            f"`texture_map` must have shape [H, W, 3], got {list(texture_map.shape)}"
+        )
     uvs, uv_faces, directions, normal_faces = (
         None if value is None else _files.table(name, value, width, rows)
         for name, value, width, rows in (
@@ -159,13 +174,17 @@ def save_obj(
         )
     )
     if not len(points) and not len(triangles):
-        warnings.warn("Empty 'verts' and 'faces' leave nothing to save", stacklevel=2)
+        warnings.warn("Empty 'verts' and 'faces' leave nothing to save", stacklevel=3)
     _files.warn_of_bad_indices(f, triangles, len(points))
     number, header, companions = _files.number_format(decimal_places), "", {}
     if texture_map is None or uvs is None or uv_faces is None:
         uvs = uv_faces = None
     elif (path := _files.path_of(f)) is None:
-        raise ValueError("`f` must have a name for the texture to be saved beside it, got a stream")
+        raise ArgumentError(
+            "`f` must have a name for the texture to be saved beside it, got a stream"
+        )
+    elif 0 in texture_map.shape:
+        raise ArgumentError(f"`texture_map` must have a texel, got shape {list(texture_map.shape)}")
     else:
         base = os.path.splitext(path)[0]
         stem = os.path.basename(base)

@@ -10,16 +10,22 @@ from torch import Tensor
 
 from situ3d._io.ply import Ply, format_ply, parse_ply
 
+from ..._errors import naming
+from ..._rules import Rule, expecting
 from . import _files
 from ._files import File
 
 
+@naming
+@expecting(f=_files.FILE)
 def load_ply(f: File, *, path_manager: Any = None) -> tuple[Tensor, Tensor]:
     """Vertices [V, 3] in the file's order and int64 faces [F, 3]. Polygons become fans."""
     mesh = read_checked(f, path_manager)
     return torch.from_numpy(mesh.vertices), torch.from_numpy(mesh.faces).long()
 
 
+@naming
+@expecting(f=_files.FILE, verts_normals=Rule("a tensor [V, 3]", lambda x: len(x) >= 0))
 def save_ply(
     f: File,
     verts: Tensor,
@@ -55,7 +61,7 @@ def write_checked(
     if normals is not None and len(normals):
         directions = _files.table("verts_normals", normals, 3, len(points))
     if not len(points):
-        warnings.warn("Empty 'verts' provided, so no faces are saved either", stacklevel=3)
+        warnings.warn("Empty 'verts' provided, so no faces are saved either", stacklevel=4)
         triangles = None
     if triangles is not None:
         _files.warn_of_bad_indices(f, triangles, len(points))

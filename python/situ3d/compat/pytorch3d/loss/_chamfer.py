@@ -7,6 +7,7 @@ import situ3d
 from situ3d._ops.points.neighbors import mean_over_points
 from situ3d._runtime.arguments import floats
 
+from ..._error_types import ArgumentError
 from ..._errors import check_shape, renaming
 from .._clouds import metric, padded
 
@@ -75,7 +76,7 @@ def _side(name: str, clouds: Any, lengths: Tensor | None, normals: Tensor | None
     if normals is not None:
         normals = floats(f"{name}_normals", normals, (3,), "[clouds, points, dimensions]")
         if normals.shape[:2] != points.shape[:2]:
-            raise ValueError(
+            raise ArgumentError(
                 f"`{name}_normals` must start with shape {list(points.shape[:2])}, "
                 f"got {list(normals.shape)}"
             )
@@ -84,13 +85,17 @@ def _side(name: str, clouds: Any, lengths: Tensor | None, normals: Tensor | None
 
 def _check_reductions(batch: str | None, point: str | None, has_normals: bool) -> None:
     if batch not in ("mean", "sum", None):
-        raise ValueError(f"`batch_reduction` must be 'mean', 'sum' or None, got {batch!r}")
+        raise ArgumentError(f"`batch_reduction` must be 'mean', 'sum' or None, got {batch!r}")
     if point not in ("mean", "sum", "max", None):
-        raise ValueError(f"`point_reduction` must be 'mean', 'sum', 'max' or None, got {point!r}")
+        raise ArgumentError(
+            f"`point_reduction` must be 'mean', 'sum', 'max' or None, got {point!r}"
+        )
     if point is None and batch is not None:
-        raise ValueError(f"`batch_reduction` must be None if `point_reduction` is, got {batch!r}")
+        raise ArgumentError(
+            f"`batch_reduction` must be None if `point_reduction` is, got {batch!r}"
+        )
     if point == "max" and has_normals:
-        raise ValueError("`point_reduction` 'max' takes no normals")
+        raise ArgumentError("`point_reduction` 'max' takes no normals")
 
 
 def _errors(ours: _Side, theirs: _Side, metric: str, abs_cosine: bool) -> list[Tensor]:

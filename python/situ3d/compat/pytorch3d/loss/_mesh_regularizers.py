@@ -6,11 +6,13 @@ from torch import Tensor
 from situ3d._runtime.arguments import choice
 
 from ..._errors import naming
+from ..._rules import NUMBER, expecting
 from .._batches.geometry import area_vectors, lengths, take_rows
 from ..structures import Meshes
 
 
 @naming
+@expecting(target_length=NUMBER)
 def mesh_edge_loss(meshes: Meshes, target_length: float = 0.0) -> Tensor:
     """The squared difference between an edge's length and the target."""
     if meshes.isempty():

@@ -7,6 +7,7 @@ from torch.nn.utils.rnn import pad_sequence
 import situ3d
 
 from ..._errors import renaming
+from ..._rules import NUMBER, TENSOR, either, expecting, list_of
 from .._clouds import padded
 
 
@@ -19,6 +20,7 @@ class SimilarityTransform(NamedTuple):
 
 
 @renaming(source="X", target="Y")
+@expecting(weights=either(TENSOR, list_of(TENSOR)), eps=NUMBER)
 def corresponding_points_alignment(
     X: Any,
     Y: Any,

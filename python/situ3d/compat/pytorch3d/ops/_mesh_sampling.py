@@ -8,6 +8,7 @@ from torch import Tensor
 import situ3d
 from situ3d._runtime.arguments import integer
 
+from ..._error_types import ArgumentError
 from ..._errors import naming
 from .._batches.geometry import area_vectors, lengths, take_rows
 from ..structures import Meshes
@@ -26,15 +27,15 @@ def sample_points_from_meshes(
     """
     count = integer("num_samples", num_samples, 1, 2**31 - 1)
     if meshes.isempty():
-        raise ValueError("Meshes are empty: `meshes` has no face to sample")
+        raise ArgumentError("Meshes are empty: `meshes` has no face to sample")
     if return_textures and meshes.textures is None:
-        raise ValueError("Meshes do not contain textures, which `return_textures` asks for")
+        raise ArgumentError("Meshes do not contain textures, which `return_textures` asks for")
     meshes._topology.check_indices()
     verts = meshes.verts_padded()
     with torch.no_grad():
         areas = lengths(meshes._area_vectors())
         if not (verts.isfinite().all() & areas.isfinite().all()):
-            raise ValueError("Meshes contain nan or inf. `meshes` must have finite vertices")
+            raise ArgumentError("Meshes contain nan or inf. `meshes` must have finite vertices")
         real = meshes._topology.real_faces()
         evenly = real | ~real.any(1, keepdim=True)  # A row of zeros would be fatal on a GPU.
         rows = torch.where(areas.any(1, keepdim=True), areas, evenly).multinomial(count, True)

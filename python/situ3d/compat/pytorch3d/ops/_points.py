@@ -7,6 +7,7 @@ from torch import Tensor
 import situ3d
 from situ3d._runtime.arguments import cloud, indices, per_cloud
 
+from ..._error_types import ArgumentError
 from ..._errors import check_shape, renaming
 from .._batches.geometry import index_rows
 from .._clouds import metric, padded
@@ -44,7 +45,7 @@ def knn_gather(x: Tensor, idx: Tensor, lengths: Tensor | None = None) -> Tensor:
     check_shape("x", x, "clouds, points, channels")
     idx = indices("idx", idx, "[clouds, rows, K]", (3,))
     if len(idx) != len(x):
-        raise ValueError(f"`idx` must be for {len(x)} clouds like `x`, got {len(idx)}")
+        raise ArgumentError(f"`idx` must be for {len(x)} clouds like `x`, got {len(idx)}")
     counts = per_cloud("lengths", lengths, x)
     if counts is not None or idx.shape[2] > x.shape[1]:
         slots = torch.arange(idx.shape[2], device=idx.device)

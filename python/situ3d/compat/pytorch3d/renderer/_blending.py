@@ -10,7 +10,9 @@ from situ3d._ops.fragments.rasterize import Fragments
 from situ3d._ops.shading.blend import blend
 from situ3d._runtime.constants import on_device
 
+from ..._error_types import ArgumentError
 from ..._errors import naming, renaming
+from ..._rules import can_broadcast
 
 
 class BlendParams(NamedTuple):
@@ -44,7 +46,15 @@ def softmax_rgb_blend(
     # A picture as the background shows wherever white would behind black layers.
     image = _blend(colors, fragments, background=0.0, **options)
     shows = _blend(torch.zeros_like(colors[..., :1]), fragments, background=1.0, **options)[..., :1]
-    return image + torch.nn.functional.pad(shows * on_device(background, image.device), [0, 1])
+    try:
+        return image + torch.nn.functional.pad(shows * on_device(background, image.device), [0, 1])
+    except RuntimeError as error:
+        wanted = (*image.shape[:-1], image.shape[-1] - 1)
+        if can_broadcast([wanted, background.shape]) and background.shape[-1] == wanted[-1]:
+            raise
+        raise ArgumentError(
+            f"`background_color` must broadcast to {list(wanted)}, got {list(background.shape)}"
+        ) from error
 
 
 @renaming(background="background_color", near="znear", far="zfar", distances="dists", depths="zbuf")

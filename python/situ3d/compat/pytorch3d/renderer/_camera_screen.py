@@ -1,12 +1,14 @@
 """Between normalized device coordinates (NDC) and images. The shorter side spans -1 to 1."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ..._errors import check_shape, naming
+from ..._error_types import ArgumentError
+from ..._errors import check_shape, naming, renaming
+from ..._rules import BOOL, FLOATS, PAIR, Rule, either, expecting, one_of
 from ..transforms import Transform3d
 from ..transforms._algebra import matrix_of
 from ..transforms._arguments import as_tensor
@@ -16,7 +18,7 @@ from ._properties import TensorProperties, format_tensor
 def image_sizes(image_size: Any, device: torch.device) -> Tensor:
     """[N, 2], from one (height, width) or from one per camera."""
     if image_size is None:
-        raise ValueError("`image_size` must be (height, width) to convert pixels, got None")
+        raise ArgumentError("`image_size` must be (height, width) to convert pixels, got None")
     sizes = format_tensor(as_tensor("image_size", image_size, torch.float32), device=device)
     if sizes.shape == (2,):
         return sizes.unsqueeze(0)
@@ -59,24 +61,40 @@ def get_screen_to_ndc_transform(
     return _scale_and_shift((-1 if with_xyflip else 1) / scale, x / scale, y / scale)
 
 
+@naming
+@expecting(image_size_hw=PAIR)
 def ndc_to_grid_sample_coords(xy_ndc: Tensor, image_size_hw: Sequence[int]) -> Tensor:
     """[..., 2] to the coordinates of `grid_sample`, where both sides span -1 to 1."""
     if len(image_size_hw) != 2 or min(image_size_hw) <= 0:
-        raise ValueError(f"`image_size_hw` must be two positive sizes, got {image_size_hw}")
+        raise ArgumentError(f"`image_size_hw` must be two positive sizes, got {image_size_hw}")
     check_shape("xy_ndc", xy_ndc, "..., 2")
     (height, width), shorter = image_size_hw, min(image_size_hw)
     x, y = xy_ndc.unbind(-1)
     return torch.stack([x * (-shorter / width), y * (-shorter / height)], -1)
 
 
-@naming
+def _one_dtype(given: Mapping[str, Any]) -> str | None:
+    ours, theirs = (getattr(given[name], "dtype", None) for name in ("grid_ndc", "input"))
+    if ours in (None, theirs):
+        return None
+    return f"`grid_ndc` must be a tensor of {theirs} like `input`, got {ours}"
+
+
+@renaming(image_size_hw="input")
+@expecting(
+    _one_dtype,
+    input=FLOATS,
+    align_corners=either(BOOL, Rule("None", lambda x: x is None)),
+    mode=one_of("bilinear", "nearest", "bicubic"),
+    padding_mode=one_of("zeros", "border", "reflection"),
+)
 def ndc_grid_sample(
     input: Tensor, grid_ndc: Tensor, *, align_corners: bool = False, **grid_sample_kwargs: Any
 ) -> Tensor:
     """Samples images [N, C, H, W] at NDC points [N, ..., 2], giving [N, C, ...]."""
     check_shape("input", input, "N, C, H, W")
     if grid_ndc.ndim < 2 or len(grid_ndc) != len(input) or grid_ndc.shape[-1] != 2:
-        raise ValueError(
+        raise ArgumentError(
             f"`grid_ndc` must have shape [{len(input)}, ..., 2], got {list(grid_ndc.shape)}"
         )
     grid = ndc_to_grid_sample_coords(grid_ndc, input.shape[2:]).unsqueeze(1).flatten(1, -2)

@@ -14,10 +14,12 @@ from torch import Tensor
 
 from situ3d._runtime.arguments import DeviceLike
 
-from ..._errors import check_lists, check_shape
+from ..._error_types import ArgumentError
+from ..._errors import check_lists, check_shape, naming
+from ..._rules import described, expecting, having
 from ..transforms import Transform3d
 from ..transforms._algebra import affine, cofactors, dot
-from ..transforms._arguments import batch_size, home_of, selection
+from ..transforms._arguments import as_tensor, batch_size, home_of, selection
 from ._camera_screen import get_ndc_to_screen_transform, get_screen_to_ndc_transform
 from ._properties import TensorProperties, batched, format_tensor
 
@@ -144,13 +146,13 @@ class CamerasBase(TensorProperties):
         if not (is_list or isinstance(index, int | Tensor)) or (
             isinstance(index, Tensor) and index.is_floating_point()
         ):
-            raise ValueError(
+            raise ArgumentError(
                 "Invalid index type: `index` must be an int, a list of them, or an integer or "
                 f"boolean tensor, got {index!r}"
             )
         shared, tensors, size = self._fields()
         if isinstance(index, Tensor) and index.dtype == torch.bool and index.shape != (size,):
-            raise ValueError(
+            raise ArgumentError(
                 f"`index` of shape {list(index.shape)} does not match cameras of length {size}"
             )
         rows = selection("index", index, size, self.device)
@@ -203,7 +205,7 @@ class CamerasBase(TensorProperties):
 
 def required_cameras(cameras: Any) -> Any:
     if cameras is None:
-        raise ValueError("`cameras` must be given at construction or in the call, got None")
+        raise ArgumentError("`cameras` must be given at construction or in the call, got None")
     return cameras
 
 
@@ -212,13 +214,16 @@ def posed(cameras: Any, kwargs: dict[str, Any]) -> Any:
     pose = {name: kwargs[name] for name in ("R", "T") if name in kwargs}
     if not pose or cameras is None:
         return cameras
-    cameras = copy.copy(cameras)
-    vars(cameras).update(
-        {name: format_tensor(x, device=cameras.device) for name, x in pose.items()}
-    )
+    if not hasattr(cameras, "__dict__"):
+        raise ArgumentError(f"`cameras` must be cameras, got {described(cameras)}")
+    device, cameras = cameras.device, copy.copy(cameras)
+    for name, value in pose.items():
+        vars(cameras)[name] = format_tensor(as_tensor(name, value, torch.float32), device=device)
     return cameras
 
 
+@naming
+@expecting(cameras_kwargs=having("keys", "a dict"))
 def try_get_projection_transform(
     cameras: CamerasBase, cameras_kwargs: dict[str, Any]
 ) -> Transform3d | None:
@@ -235,17 +240,17 @@ def join_cameras_as_batch(cameras_list: Sequence[Self]) -> Self:
     kinds = {type(cameras) for cameras in cameras_list}
     if len(kinds) != 1 or not isinstance(cameras_list[0], CamerasBase):
         names = sorted(kind.__name__ for kind in kinds)
-        raise ValueError(f"`cameras_list` must hold cameras of the same type, got {names}")
+        raise ArgumentError(f"`cameras_list` must hold cameras of the same type, got {names}")
     if len(devices := {str(cameras.device) for cameras in cameras_list}) > 1:
-        raise ValueError(f"`cameras_list` must be on the same device, got {sorted(devices)}")
+        raise ArgumentError(f"`cameras_list` must be on the same device, got {sorted(devices)}")
     fields = [cameras._fields() for cameras in cameras_list]
     shared, tensors, _ = fields[0]
     for other_shared, other_tensors, _ in fields[1:]:
         if partial := sorted({*shared, *tensors} ^ {*other_shared, *other_tensors}):
-            raise ValueError(f"`{partial[0]}` is set in only some of `cameras_list`")
+            raise ArgumentError(f"`{partial[0]}` is set in only some of `cameras_list`")
         for name, value in shared.items():
             if other_shared[name] != value:
-                raise ValueError(
+                raise ArgumentError(
                     f"`{name}` must be the same throughout `cameras_list`, "
                     f"got {value!r} and {other_shared[name]!r}"
                 )

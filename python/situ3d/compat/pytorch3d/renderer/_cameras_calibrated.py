@@ -7,7 +7,9 @@ from torch import Tensor
 
 from situ3d._runtime.arguments import DeviceLike
 
-from ..._errors import check_shape
+from ..._error_types import ArgumentError
+from ..._errors import check_shape, naming, renaming
+from ..._rules import INTEGER, expecting
 from ..transforms import Transform3d, Translate
 from ..transforms._algebra import matrix_of
 from ..transforms._arguments import home_of
@@ -15,6 +17,8 @@ from ._camera_screen import image_sizes
 from ._cameras import NO_ROTATION, NO_TRANSLATION, CamerasBase, camera_parameters
 
 
+@naming
+@expecting(N=INTEGER)
 def _get_sfm_calibration_matrix(
     N: int, device: DeviceLike, focal_length: Any, principal_point: Any, orthographic: bool = False
 ) -> Tensor:
@@ -38,6 +42,7 @@ class _CalibratedCameras(CamerasBase):
     _FIELDS = ("focal_length", "principal_point", "R", "T", "K", "_in_ndc", "image_size")
     _SHARED_FIELDS = ("_in_ndc",)
 
+    @naming
     def __init__(
         self,
         focal_length: Any = 1.0,
@@ -58,7 +63,7 @@ class _CalibratedCameras(CamerasBase):
             image_size = image_sizes(image_size, home_of([image_size]))
             # Reading sizes that are on a GPU would wait for it.
             if image_size.is_cpu and (image_size < 1).any():
-                raise ValueError(f"`image_size` must be at least 1, got {image_size.tolist()}")
+                raise ArgumentError(f"`image_size` must be at least 1, got {image_size.tolist()}")
         super().__init__(
             device=device,
             focal_length=focal_length,
@@ -97,6 +102,7 @@ class _CalibratedCameras(CamerasBase):
         shift = torch.nn.functional.pad(-2 * self.get_principal_point(**kwargs), (0, 1))
         return Translate(shift).compose(to_ndc)
 
+    @renaming(points="xy_depth")
     def unproject_points(
         self,
         xy_depth: Tensor,

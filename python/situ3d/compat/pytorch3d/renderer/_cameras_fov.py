@@ -12,7 +12,7 @@ from torch import Tensor
 
 from situ3d._runtime.arguments import DeviceLike
 
-from ..._errors import check_shape, naming
+from ..._errors import check_shape, naming, renaming
 from ..transforms import Transform3d
 from ..transforms._algebra import matrix_of
 from ..transforms._arguments import batch_size
@@ -38,7 +38,7 @@ class _ViewVolumeCameras(CamerasBase):
             K = self.compute_projection_matrix(*values)
         return Transform3d(matrix=K.mT)
 
-    @naming
+    @renaming(points="xy_depth")
     def unproject_points(
         self,
         xy_depth: Tensor,
@@ -75,6 +75,7 @@ class FoVPerspectiveCameras(_ViewVolumeCameras):
     _FIELDS = (*_INTRINSICS, "R", "T", "K")
     _SHARED_FIELDS = ("degrees",)
 
+    @naming
     def __init__(
         self,
         znear: Any = 1.0,
@@ -93,6 +94,7 @@ class FoVPerspectiveCameras(_ViewVolumeCameras):
     def is_perspective(self) -> bool:
         return True
 
+    @naming
     def compute_projection_matrix(
         self, znear: Any, zfar: Any, fov: Any, aspect_ratio: Any, degrees: bool
     ) -> Tensor:
@@ -172,6 +174,7 @@ def OpenGLPerspectiveCameras(
     return FoVPerspectiveCameras(znear, zfar, aspect_ratio, fov, degrees, R, T, device=device)
 
 
+@renaming(max_y="top", min_y="bottom", min_x="left", max_x="right")
 def OpenGLOrthographicCameras(
     znear: Any = 1.0,
     zfar: Any = 100.0,

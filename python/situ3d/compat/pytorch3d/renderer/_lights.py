@@ -1,5 +1,6 @@
 """Lights and materials, and the colours that they give a surface."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -9,12 +10,15 @@ from situ3d._ops.shading.phong import phong
 from situ3d._runtime.arguments import DeviceLike
 from situ3d._runtime.constants import on_device
 
-from ..._errors import check_shape, renaming
+from ..._error_types import ArgumentError
+from ..._errors import check_shape, naming, renaming
+from ..._rules import can_broadcast, described, expecting
 from ..transforms._arguments import as_tensor
 from ._properties import TensorProperties
 
 _BLACK = (0.0, 0.0, 0.0)
 _WHITE = ((1.0, 1.0, 1.0),)
+_SOURCE = "location` or `direction"
 
 
 def _check_rows(owner: TensorProperties, width: int, *names: str) -> None:
@@ -60,6 +64,7 @@ class AmbientLights(TensorProperties):
             device=device, ambient_color=_WHITE if ambient_color is None else ambient_color
         )
 
+    @naming
     def diffuse(self, normals: Tensor, points: Tensor) -> Tensor:
         return points.new_zeros(*points.shape[:-1], self.ambient_color.shape[-1])
 
@@ -81,9 +86,11 @@ class _Lamp(TensorProperties):
     def _source(self) -> dict[str, Any]:
         raise NotImplementedError
 
+    @renaming(diffuse="diffuse_color", light=_SOURCE)
     def diffuse(self, normals: Tensor, points: Tensor | None = None) -> Tensor:
         return _term(points, normals, diffuse=self.diffuse_color, **self._source())
 
+    @renaming(specular="specular_color", eye="camera_position", light=_SOURCE)
     def specular(
         self, normals: Tensor, points: Tensor, camera_position: Any, shininess: Any
     ) -> Tensor:
@@ -116,6 +123,7 @@ class PointLights(_Lamp):
             location=location,
         )
 
+    @naming
     def reshape_location(self, points: Tensor) -> Tensor:
         """With as many axes as `points`."""
         return _spread(self.location, points.ndim)
@@ -149,7 +157,7 @@ class DirectionalLights(_Lamp):
         return {"light": self.direction, "directional": True}
 
 
-@renaming(light="direction", diffuse="color")
+@renaming(light="direction", diffuse="color", points="normals")
 def diffuse(normals: Tensor, color: Any, direction: Any) -> Tensor:
     """`color` and `direction` are [N, 3], or shaped like `normals` [N, ..., 3]."""
     return _term(None, normals, diffuse=color, light=direction, directional=True)
@@ -180,8 +188,9 @@ def _term(
     check_shape("normals", normals, "..., 3")
     points = normals if points is None else points
     if points.shape != normals.shape:
-        raise ValueError(
-            f"`points` must have shape {list(normals.shape)}, got {list(points.shape)}"
+        raise ArgumentError(
+            f"`points` must have shape {list(normals.shape)} like `normals`, "
+            f"got {list(points.shape)}"
         )
     given = {name: on_device(as_tensor(name, x), points.device) for name, x in given.items()}
     rows = max(len(value) if value.ndim else 1 for value in given.values())
@@ -191,9 +200,14 @@ def _term(
         # Values that differ from point to point make each point an image of its own.
         for name, value in given.items():
             rows_of = value.reshape(-1, 1) if name == "shininess" else torch.atleast_2d(value)
-            given[name] = (
-                _spread(rows_of, len(shape)).expand(*shape[:-1], -1).flatten(0, -2).squeeze(1)
-            )
+            try:
+                spread = _spread(rows_of, len(shape)).expand(*shape[:-1], -1)
+            except RuntimeError as error:
+                raise ArgumentError(
+                    f"`{name}` must broadcast to `normals` of shape {list(shape)}, "
+                    f"got {list(value.shape)}"
+                ) from error
+            given[name] = spread.flatten(0, -2).squeeze(1)
         points, normals = points.reshape(-1, 3), normals.reshape(-1, 3)
     dark: dict[str, Any] = dict.fromkeys(("eye", "ambient", "diffuse", "specular"), _BLACK)
     return phong(
@@ -205,12 +219,31 @@ def needs_geometry(lights: Any) -> bool:
     return not _behaves_as(lights, AmbientLights)
 
 
+def _colors_agree(given: Mapping[str, Any]) -> str | None:
+    albedo = given["albedo"]
+    if not isinstance(albedo, Tensor) or albedo.ndim < 2:
+        return f"`albedo` must be a tensor [N, ..., channels], got {described(albedo)}"
+    for name in ("ambient_color", "diffuse_color", "specular_color"):
+        colors = [getattr(given[owner], name, None) for owner in ("lights", "materials")]
+        shapes = [tuple(color.shape) for color in colors if isinstance(color, Tensor)]
+        if len(shapes) == 2 and not can_broadcast([*shapes, (len(albedo), albedo.shape[-1])]):
+            return (
+                f"`{name}` of `lights` and of `materials` must broadcast with `albedo` of shape "
+                f"{list(albedo.shape)}, got {list(shapes[0])} and {list(shapes[1])}"
+            )
+    return None
+
+
+@renaming(
+    ambient="ambient_color", diffuse="diffuse_color", specular="specular_color", light=_SOURCE
+)
+@expecting(_colors_agree)
 def lit(
     points: Any, normals: Any, albedo: Tensor, lights: Any, cameras: Any, materials: Any
 ) -> Tensor:
     """The colours of a surface [N, ..., channels]. Ambient lights need no points or normals."""
     if isinstance(lights, TensorProperties) and len(lights) not in (1, len(albedo)):
-        raise ValueError(
+        raise ArgumentError(
             f"`lights` must have 1 or {len(albedo)} items, got {len(lights)};"
             " one position or colour is [[x, y, z]]"
         )

@@ -10,6 +10,7 @@ from torch.nn.functional import normalize
 from situ3d._runtime.arguments import DeviceLike
 
 from ..._errors import check_shape, naming
+from ..._rules import expecting, having
 from ..transforms import Transform3d
 from ..transforms._algebra import cross, dot, product, widened
 from ..transforms._arguments import batch_size, resolved
@@ -19,6 +20,7 @@ _ORIGIN = ((0, 0, 0),)
 _Y_AXIS = ((0, 1, 0),)
 
 
+@naming
 def camera_position_from_spherical_angles(
     distance: Any, elevation: Any, azimuth: Any, degrees: bool = True, device: DeviceLike = "cpu"
 ) -> Tensor:
@@ -27,6 +29,7 @@ def camera_position_from_spherical_angles(
     return _position(_tensors(device, scalars, {}), degrees)
 
 
+@naming
 def look_at_rotation(
     camera_position: Any, at: Any = _ORIGIN, up: Any = _Y_AXIS, device: DeviceLike = "cpu"
 ) -> Tensor:
@@ -38,6 +41,7 @@ def look_at_rotation(
     return _rotation(*_tensors(device, {}, vectors))
 
 
+@naming
 def look_at_view_transform(
     dist: Any = 1.0,
     elev: Any = 0.0,
@@ -62,6 +66,7 @@ def look_at_view_transform(
 
 
 @naming
+@expecting(world_to_view_transform=having("get_matrix", "a Transform3d"))
 def camera_to_eye_at_up(world_to_view_transform: Transform3d) -> tuple[Tensor, Tensor, Tensor]:
     """Arguments [N, 3] for `look_at_view_transform` that give this transform."""
     _, up, forward, eye = world_to_view_transform.inverse().get_matrix()[..., :3].unbind(1)

@@ -12,14 +12,24 @@ from torch import Tensor
 from situ3d._runtime.arguments import DeviceLike, anchor
 from situ3d._runtime.constants import on_device
 
-from ..transforms._arguments import batch_size, resolved, selection
+from ..._error_types import ArgumentError
+from ..._errors import naming
+from ..._rules import DEVICE, Rule, expecting
+from ..transforms._arguments import as_tensor, batch_size, resolved, selection
 
 Self = TypeVar("Self", bound="TensorProperties")
 
+_NUMBERS = Rule("numbers", lambda x: as_tensor("input", x) is not None)
+_TARGET = Rule(
+    "a `device`, a dtype or a tensor",
+    lambda args: not args or isinstance(args[0], (Tensor, torch.dtype)) or DEVICE.passes(args[0]),
+)
 _NUMERIC = (Tensor, float, int, tuple, list, np.ndarray, np.number)
 _MODULE_STATE = frozenset(vars(torch.nn.Module())) | {"_is_replica", "_former_parameters"}
 
 
+@naming
+@expecting(input=_NUMBERS)
 def format_tensor(
     input: Any, dtype: torch.dtype = torch.float32, device: DeviceLike = "cpu"
 ) -> Tensor:
@@ -28,6 +38,7 @@ def format_tensor(
     return tensor if tensor.ndim else tensor.unsqueeze(0)
 
 
+@naming
 def convert_to_tensors_and_broadcast(
     *args: Any, dtype: torch.dtype = torch.float32, device: DeviceLike = "cpu"
 ) -> list[Tensor]:
@@ -71,13 +82,13 @@ def _in_one_copy(
 
 def _as_array(name: str, value: Any) -> np.ndarray[Any, Any]:
     if value is None:
-        raise TypeError(f"`{name}` must hold numbers, got None")
+        raise ArgumentError(f"`{name}` must hold numbers, got None")
     try:
         return np.array(value, dtype=np.float64, order="C", ndmin=1)
     except (TypeError, RuntimeError):  # It lists tensors that are on a GPU or have a history.
-        return _as_array(name, torch.tensor(value, dtype=torch.float64, device="cpu").tolist())
+        return _as_array(name, as_tensor(name, value, torch.float64).tolist())
     except ValueError as error:
-        raise ValueError(f"`{name}` must hold numbers in equal rows, got {value!r}") from error
+        raise ArgumentError(f"`{name}` must hold numbers in equal rows, got {value!r}") from error
 
 
 class TensorProperties(torch.nn.Module):
@@ -91,6 +102,7 @@ class TensorProperties(torch.nn.Module):
     device: torch.device
     _N: int
 
+    @naming
     def __init__(
         self, dtype: torch.dtype = torch.float32, device: DeviceLike = "cpu", **kwargs: Any
     ) -> None:
@@ -104,7 +116,7 @@ class TensorProperties(torch.nn.Module):
                 numeric[name] = value
             else:
                 warnings.warn(
-                    f"`{name}` is not broadcastable, got {type(value).__name__}", stacklevel=2
+                    f"`{name}` is not broadcastable, got {type(value).__name__}", stacklevel=3
                 )
         tensors = batched(numeric, device, dtype)
         size = next(iter(tensors.values())).shape[0] if tensors else 0
@@ -119,14 +131,17 @@ class TensorProperties(torch.nn.Module):
     def __getitem__(self, index: int | slice) -> Any:
         """An object through which that part of each tensor can be read and assigned."""
         if not isinstance(index, int | slice):
-            raise ValueError(f"`index` must be an int or a slice, got {type(index).__name__}")
+            raise ArgumentError(f"`index` must be an int or a slice, got {type(index).__name__}")
         selection("index", index, self._N, self.device)
         return TensorAccessor(self, index)
 
+    @naming
+    @expecting(args=_TARGET)
     def to(self: Self, *args: Any, **kwargs: Any) -> Self:
         """Moves in place; to the CPU if nothing is given."""
         return super().to(*args, **kwargs) if args or kwargs else self.cpu()
 
+    @naming
     def clone(self: Self, other: Self | None = None) -> Self:
         """A copy with differentiable clones of the tensors, written into `other` if given."""
         if other is None:
@@ -228,7 +243,7 @@ class TensorAccessor:
         try:
             value = value.expand(part) if value.ndim <= len(part) else value.squeeze(0).expand(part)
         except RuntimeError as error:
-            raise ValueError(
+            raise ArgumentError(
                 f"`{name}` must have shape {list(part)}, got {list(value.shape)}"
             ) from error
         if isinstance(whole, torch.nn.Parameter):

@@ -15,10 +15,16 @@ from situ3d._ops.fragments.rasterize import rasterize_batch
 from situ3d._runtime.arguments import real
 from situ3d._runtime.constants import on_device
 
+from ..._error_types import ArgumentError
 from ..._errors import naming, renaming
+from ..._rules import NUMBER, Rule, broadcasting, described, either, expecting, having
 from ._cameras import CamerasBase, required_cameras, try_get_projection_transform
 
 Layers = tuple[Tensor, Tensor, Tensor, Tensor]
+
+_MESHES = having("verts_padded", "Meshes")
+_CAMERAS = having("__len__", "a batch of cameras")
+_POINT = either(NUMBER, Rule("a tensor (x, y)", lambda x: x.shape[0] >= 2))
 
 
 @dataclass(frozen=True)
@@ -57,9 +63,11 @@ def parse_image_size(image_size: Any) -> tuple[int, int]:
     try:
         height, width = map(operator.index, sides)
     except (TypeError, ValueError):
-        raise ValueError(f"`image_size` must be an integer or (H, W), got {image_size!r}") from None
+        raise ArgumentError(
+            f"`image_size` must be an integer or (H, W), got {image_size!r}"
+        ) from None
     if min(height, width) < 1:
-        raise ValueError(f"`image_size` must be positive, got {image_size!r}")
+        raise ArgumentError(f"`image_size` must be positive, got {image_size!r}")
     return height, width
 
 
@@ -88,6 +96,8 @@ def rasterize_meshes(
     return _rasterize(meshes, _positions(meshes, perspective_correct), settings, z_clip_value)
 
 
+@naming
+@expecting(broadcasting("p", "v0", "v1", "v2"), p=_POINT, v0=_POINT, v1=_POINT, v2=_POINT)
 def barycentric_coordinates(p: Tensor, v0: Tensor, v1: Tensor, v2: Tensor) -> tuple[Tensor, ...]:
     """Of a point in a triangle, all given as (x, y)."""
     a, b, c = v0 - p, v1 - p, v2 - p
@@ -108,6 +118,7 @@ class MeshRasterizer(torch.nn.Module):
         )
 
     @naming
+    @expecting(meshes_world=_MESHES, cameras=_CAMERAS)
     def transform(self, meshes_world: Any, **kwargs: Any) -> Any:
         """The meshes with x and y in NDC and z in view space."""
         cameras = self._cameras(meshes_world, kwargs)
@@ -122,6 +133,7 @@ class MeshRasterizer(torch.nn.Module):
         return meshes_world.update_padded(torch.cat([ndc[..., :2], view[..., 2:]], -1))
 
     @naming
+    @expecting(meshes_world=_MESHES, cameras=_CAMERAS)
     def forward(self, meshes_world: Any, **kwargs: Any) -> Fragments:
         cameras = self._cameras(meshes_world, kwargs)
         settings = kwargs.get("raster_settings", self.raster_settings)
@@ -140,7 +152,9 @@ class MeshRasterizer(torch.nn.Module):
     def _cameras(self, meshes: Any, kwargs: dict[str, Any]) -> Any:
         cameras = required_cameras(kwargs.get("cameras", self.cameras))
         if len(cameras) not in (1, len(meshes)):
-            raise ValueError(
+            if not _MESHES.passes(meshes):
+                raise ArgumentError(f"`meshes_world` must be Meshes, got {described(meshes)}")
+            raise ArgumentError(
                 f"`cameras` must have 1 or {len(meshes)} items (one per mesh), got {len(cameras)}"
             )
         return cameras

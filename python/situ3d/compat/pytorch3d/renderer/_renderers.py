@@ -5,8 +5,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..._errors import naming
+from ..._rules import Rule, expecting
 from ._cameras import posed
 from ._rasterizer import Fragments
+
+_CALLABLE = Rule("a module or a function", callable)
 
 
 class _Renderer(torch.nn.Module):
@@ -15,6 +19,8 @@ class _Renderer(torch.nn.Module):
         self.rasterizer = rasterizer
         self.shader = shader
 
+    @naming
+    @expecting(rasterizer=_CALLABLE, shader=_CALLABLE)
     def _render(self, meshes: Any, kwargs: dict[str, Any]) -> tuple[Tensor, Fragments]:
         fragments = self.rasterizer(meshes, **kwargs)
         # Users' own shaders expect to find the call's pose in the cameras.

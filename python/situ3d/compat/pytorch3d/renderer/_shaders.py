@@ -8,7 +8,9 @@ from torch import Tensor
 from situ3d._runtime.arguments import DeviceLike
 from situ3d._runtime.constants import per_image
 
+from ..._error_types import ArgumentError
 from ..._errors import naming
+from ..._rules import NUMBER, TENSOR, either, expecting
 from ._blending import BlendParams, hard_rgb_blend, sigmoid_alpha_blend, softmax_rgb_blend
 from ._cameras import posed, required_cameras
 from ._lights import Materials, PointLights
@@ -114,9 +116,10 @@ class SoftDepthShader(ShaderBase):
     """[N, H, W, 1]: layers count by opacity until that sums to one, and `zfar` for the rest."""
 
     @naming
+    @expecting(sigma=either(NUMBER, TENSOR))
     def forward(self, fragments: Fragments, meshes: Any, **kwargs: Any) -> Tensor:
         if fragments.dists is None:
-            raise ValueError("`fragments` must have `dists` for a soft depth, got None")
+            raise ArgumentError("`fragments` must have `dists` for a soft depth, got None")
         sigma = kwargs.get("blend_params", self.blend_params).sigma
         opacity = torch.sigmoid(fragments.dists / -sigma) * (fragments.pix_to_face >= 0)
         spent = torch.nn.functional.pad(opacity.cumsum(-1).clamp(max=1), [1, 0])

@@ -8,13 +8,18 @@ from torch import Tensor
 from situ3d._ops.fragments.interpolate import interpolate_at
 from situ3d._ops.points.features import gather_features
 
-from ..._errors import naming, renaming
+from ..._error_types import ArgumentError
+from ..._errors import renaming
+from ..._rules import Rule, expecting
 from .._batches.geometry import area_vectors
 from .._textures import TexturesVertex
 from ._lights import lit, needs_geometry
 
+_TEXELS = Rule("a tensor [N, H, W, K, C]", lambda x: x.ndim == 5)
 
-@renaming(albedo="texels")
+
+@renaming(albedo="texels", barycentrics="bary_coords")
+@expecting(texels=_TEXELS)
 def phong_shading(
     meshes: Any, fragments: Any, lights: Any, cameras: Any, materials: Any, texels: Tensor
 ) -> Tensor:
@@ -25,20 +30,21 @@ def phong_shading(
     return lit(points, normals, texels, lights, cameras, materials)
 
 
-@naming
+@renaming(barycentrics="bary_coords")
 def gouraud_shading(
     meshes: Any, fragments: Any, lights: Any, cameras: Any, materials: Any
 ) -> Tensor:
     if not isinstance(meshes.textures, TexturesVertex):
         found = type(meshes.textures).__name__
-        raise ValueError(f"`meshes` must have a TexturesVertex for Gouraud shading, got {found}")
+        raise ArgumentError(f"`meshes` must have a TexturesVertex for Gouraud shading, got {found}")
     normals = meshes.verts_normals_padded() if needs_geometry(lights) else None
     albedo = meshes.textures.verts_features_padded()
     colors = lit(meshes.verts_padded(), normals, albedo, lights, cameras, materials)
     return _interpolated(colors, meshes, fragments)
 
 
-@renaming(albedo="texels")
+@renaming(albedo="texels", barycentrics="bary_coords")
+@expecting(texels=_TEXELS)
 def flat_shading(
     meshes: Any, fragments: Any, lights: Any, cameras: Any, materials: Any, texels: Tensor
 ) -> Tensor:

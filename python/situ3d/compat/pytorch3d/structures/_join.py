@@ -2,23 +2,25 @@
 
 from collections.abc import Sequence
 
-from ..._errors import check_lists
+from ..._error_types import ArgumentError
+from ..._errors import check_lists, naming
 from ._meshes import Meshes
 
 
+@naming
 def join_meshes_as_batch(meshes: Sequence[Meshes], include_textures: bool = True) -> Meshes:
     """One batch with the meshes of all the given ones, in order."""
     if isinstance(meshes, Meshes):
-        raise ValueError("`meshes` must be a list of Meshes, got a single Meshes")
+        raise ArgumentError("`meshes` must be a list of Meshes, got a single Meshes")
     check_lists(meshes=meshes)
     if strangers := [each for each in meshes if not hasattr(each, "verts_list")]:
-        raise TypeError(f"`meshes` must hold Meshes, got {type(strangers[0]).__name__}")
+        raise ArgumentError(f"`meshes` must hold Meshes, got {type(strangers[0]).__name__}")
     textures = None
     if include_textures and any(batch.textures is not None for batch in meshes):
         first, *others = (batch.textures for batch in meshes)
         if any(type(other) is not type(first) for other in others):
             kinds = [type(batch.textures).__name__ for batch in meshes]
-            raise ValueError(f"`meshes` must all have the same type of texture, got {kinds}")
+            raise ArgumentError(f"`meshes` must all have the same type of texture, got {kinds}")
         textures = first.join_batch(others)
     return Meshes(
         [verts for batch in meshes for verts in batch.verts_list()],
@@ -32,7 +34,7 @@ def join_meshes_as_scene(
 ) -> Meshes:
     """A batch of one mesh, which holds the faces of all the given ones."""
     if not isinstance(include_textures, int):
-        raise ValueError(
+        raise ArgumentError(
             f"`include_textures` must be a bool, got {type(include_textures).__name__}"
         )
     if not isinstance(meshes, Meshes):

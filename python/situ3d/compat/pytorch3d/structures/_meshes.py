@@ -10,7 +10,9 @@ from torch import Tensor
 import situ3d
 from situ3d._runtime.constants import on_device
 
-from ..._errors import check_lists, naming
+from ..._error_types import ArgumentError
+from ..._errors import check_lists, naming, renaming
+from ..._rules import DEVICE, LIST, NUMBER, TENSOR, Rule, either, expecting, list_of
 from .._batches.geometry import area_vectors, lengths, take_rows
 from .._batches.layouts import starts
 from .._batches.private_attributes import private_attribute
@@ -25,6 +27,7 @@ class Meshes:
     and packed forms do, once. Packed faces and edges index the packed vertices.
     """
 
+    @naming
     def __init__(
         self,
         verts: Batch,
@@ -37,7 +40,7 @@ class Meshes:
         triangles = Faces.checked("faces", faces, "F", 3)
         check_one_device({"verts": vertices.device, "faces": triangles.device})
         if vertices.size != triangles.size:
-            raise ValueError(
+            raise ArgumentError(
                 f"`faces` must be for {vertices.size} meshes like `verts`, got {triangles.size}"
             )
         on_cpu = triangles.device.type == "cpu"
@@ -59,7 +62,7 @@ class Meshes:
     @textures.setter
     def textures(self, textures: Any) -> None:
         if textures is not None and not hasattr(textures, "sample_textures"):
-            raise ValueError(f"`textures` must be a TexturesBase, got {type(textures).__name__}")
+            raise ArgumentError(f"`textures` must be a TexturesBase, got {type(textures).__name__}")
         if hasattr(textures, "_fit"):
             textures._fit(self._topology)
         self._textures = textures
@@ -184,14 +187,15 @@ class Meshes:
 
     def get_mesh_verts_faces(self, index: int) -> tuple[Tensor, Tensor]:
         if not isinstance(index, int) or not 0 <= index < len(self):
-            raise ValueError(f"`index` must be an integer in [0, {len(self)}), got {index!r}")
+            raise ArgumentError(f"`index` must be an integer in [0, {len(self)}), got {index!r}")
         return self.verts_list()[index], self.faces_list()[index]
 
-    @naming
+    @renaming(barycentrics="bary_coords")
+    @expecting(pix_to_face=Rule("a tensor [N, H, W, K]", lambda x: x.ndim == 4))
     def sample_textures(self, fragments: Any) -> Tensor:
         """[N, H, W, K, C]: the texture's value at each fragment."""
         if self.textures is None:
-            raise ValueError("Meshes does not have textures to sample: `textures` is None")
+            raise ArgumentError("Meshes does not have textures to sample: `textures` is None")
         self._check_textures()
         if hasattr(self.textures, "_sample_meshes"):
             texels: Tensor = self.textures._sample_meshes(fragments, self._topology)
@@ -206,7 +210,7 @@ class Meshes:
     def split(self, split_sizes: list[int]) -> list["Meshes"]:
         check_lists(split_sizes=split_sizes)
         if not all(isinstance(size, int) for size in split_sizes):
-            raise ValueError(f"`split_sizes` must hold integers, got {split_sizes}")
+            raise ArgumentError(f"`split_sizes` must hold integers, got {split_sizes}")
         bounds = itertools.accumulate(split_sizes, initial=0)
         return [self[start:end] for start, end in itertools.pairwise(bounds)]
 
@@ -215,11 +219,13 @@ class Meshes:
         faces = self._topology.faces.extend(N)
         return self._rebuilt(lambda part: part.extend(N), faces, lambda x: x.extend(N))
 
+    @naming
+    @expecting(face_indices=list_of(LIST))
     def submeshes(self, face_indices: Sequence[Sequence[Tensor]] | Tensor) -> "Meshes":
         """A mesh for each list of faces in `face_indices[n]`, with the vertices that it uses."""
         check_lists(face_indices=face_indices)
         if len(face_indices) != len(self):
-            raise ValueError(
+            raise ArgumentError(
                 f"`face_indices` must have an entry for each of {len(self)} meshes, "
                 f"got {len(face_indices)}"
             )
@@ -246,6 +252,8 @@ class Meshes:
     def detach(self) -> "Meshes":
         return self._rebuilt(lambda part: part.map(Tensor.detach), None, lambda x: x.detach())
 
+    @naming
+    @expecting(device=DEVICE)
     def to(self, device: torch.device | str | int, copy: bool = False) -> "Meshes":
         """These meshes, if they are there already and no copy is asked for; otherwise new ones."""
         target = torch.device(device)
@@ -271,7 +279,7 @@ class Meshes:
         shape = (len(self), self._verts.width, 3)
         if not isinstance(new_verts_padded, Tensor) or new_verts_padded.shape != shape:
             got = getattr(new_verts_padded, "shape", type(new_verts_padded).__name__)
-            raise ValueError(f"`new_verts_padded` must be a tensor {list(shape)}, got {got}")
+            raise ArgumentError(f"`new_verts_padded` must be a tensor {list(shape)}, got {got}")
         check_one_device({"faces": self.device, "new_verts_padded": new_verts_padded.device})
         result = shallow_copy(self)
         result._verts, result._normals = Ragged(new_verts_padded, self._verts.counts()), None
@@ -282,7 +290,7 @@ class Meshes:
         """Moves the vertices by [sum V, 3] or [3]. The tensors they came from are not edited."""
         offsets, counts = vert_offsets_packed, self._verts.counts()
         if offsets.shape not in ((3,), (sum(counts), 3)):
-            raise ValueError(
+            raise ArgumentError(
                 f"`vert_offsets_packed` must have shape [{sum(counts)}, 3] or [3], "
                 f"got {list(offsets.shape)}"
             )
@@ -299,11 +307,15 @@ class Meshes:
     def offset_verts(self, vert_offsets_packed: Tensor) -> "Meshes":
         return self._with_own_textures().offset_verts_(vert_offsets_packed)
 
+    @naming
+    @expecting(scale=either(NUMBER, TENSOR))
     def scale_verts_(self, scale: float | Tensor) -> "Meshes":
         """Multiplies the vertices by a number, or each mesh by its own: [N], or [N, 3] by axis."""
         if isinstance(scale, Tensor) and scale.ndim:
             if len(scale) not in (1, len(self)) or scale.shape[1:].numel() not in (1, 3):
-                raise ValueError(f"`scale` must have shape [{len(self)}], got {list(scale.shape)}")
+                raise ArgumentError(
+                    f"`scale` must have shape [{len(self)}], got {list(scale.shape)}"
+                )
             scale = on_device(scale, self.device).reshape(len(scale), 1, scale.shape[1:].numel())
         self._verts = Ragged(self.verts_padded() * scale, self._verts.counts())
         return self
@@ -330,7 +342,7 @@ class Meshes:
         verts = Ragged.checked("verts", given, "V", 3)
         check_one_device({"faces": self.device, "verts": verts.device})
         if verts.size != len(self):
-            raise ValueError(f"`verts` must be for {len(self)} meshes, got {verts.size}")
+            raise ArgumentError(f"`verts` must be for {len(self)} meshes, got {verts.size}")
         if verts.width == self._verts.width:
             verts = verts.cut(self._verts.counts())
         if verts.counts() != self._verts.counts():
@@ -341,7 +353,7 @@ class Meshes:
         counts = self._verts.counts()
         if not isinstance(given, Tensor) or given.shape != (sum(counts), 3):
             got = getattr(given, "shape", type(given).__name__)
-            raise ValueError(f"`_verts_packed` must be a tensor [{sum(counts)}, 3], got {got}")
+            raise ArgumentError(f"`_verts_packed` must be a tensor [{sum(counts)}, 3], got {got}")
         check_one_device({"faces": self.device, "_verts_packed": given.device})
         self._verts = self._verts.with_packed(given)
 
@@ -385,7 +397,7 @@ class Meshes:
                 return Ragged(given[:, : self._verts.width], counts)
         elif normals.counts() == counts:
             return normals
-        raise ValueError(f"`verts_normals` must have {counts} rows, got {normals.counts()}")
+        raise ArgumentError(f"`verts_normals` must have {counts} rows, got {normals.counts()}")
 
     def _check_textures(self) -> None:
         sizes, fits = (len(self), self._verts.width), self.textures.check_shapes
@@ -394,7 +406,7 @@ class Meshes:
         # Every mesh may have padding, which the textures need not have.
         most = max(self._topology.face_counts(), default=0)
         if not fits(*sizes, most):
-            raise ValueError(
+            raise ArgumentError(
                 f"`textures` do not match the dimensions of {sizes[0]} meshes of up to {sizes[1]} "
                 f"vertices and {most} faces, got {self.textures!r}"
             )

@@ -9,6 +9,8 @@ from torch import Tensor
 from situ3d._runtime.arguments import DeviceLike
 from situ3d._runtime.constants import on_device
 
+from ..._error_types import ArgumentError, ArgumentIndexError
+
 
 def resolved(device: DeviceLike) -> torch.device:
     """The device as its tensors will report it: a bare "cuda" gains the current index."""
@@ -33,7 +35,7 @@ def as_tensor(name: str, value: Any, dtype: torch.dtype | None = None) -> Tensor
     try:
         return torch.tensor(value, dtype=dtype, device="cpu")
     except (TypeError, ValueError, RuntimeError) as error:
-        raise TypeError(f"`{name}` must hold numbers, got {value!r}") from error
+        raise ArgumentError(f"`{name}` must hold numbers, got {value!r}") from error
 
 
 def batch_size(names: Iterable[str], values: Iterable[Tensor]) -> int:
@@ -42,7 +44,7 @@ def batch_size(names: Iterable[str], values: Iterable[Tensor]) -> int:
     distinct = set(sizes) - {1}
     if len(distinct) > 1:
         listed = ", ".join(f"{size} for `{name}`" for name, size in zip(names, sizes, strict=True))
-        raise ValueError(f"Got non-broadcastable batch sizes: {listed}")
+        raise ArgumentError(f"Got non-broadcastable batch sizes: {listed}")
     return distinct.pop() if distinct else 1
 
 
@@ -54,21 +56,25 @@ def selection(name: str, index: Any, size: int, device: torch.device) -> slice |
     if isinstance(index, slice):
         return index
     if isinstance(index, tuple):
-        raise IndexError(f"`{name}` must select from the batch alone, got {index}")
+        raise ArgumentIndexError(f"`{name}` must select from the batch alone, got {index}")
     if isinstance(index, int) and -size <= index < size:
         return slice(index, index + 1 or None)
-    rows = torch.atleast_1d(index if isinstance(index, Tensor) else on_device(index, "cpu"))
-    if rows.ndim != 1 or (rows.is_floating_point() and rows.numel()):
-        raise IndexError(
+    rows = torch.atleast_1d(as_tensor(name, index))
+    if rows.ndim != 1 or ((rows.is_floating_point() or rows.is_complex()) and rows.numel()):
+        raise ArgumentIndexError(
             f"`{name}` must hold integers or a mask in one dimension, "
             f"got {rows.dtype} {list(rows.shape)}"
         )
     if rows.dtype == torch.bool:
         if len(rows) != size:
-            raise IndexError(f"`{name}` must mask a batch of {size}, got {len(rows)} entries")
+            raise ArgumentIndexError(
+                f"`{name}` must mask a batch of {size}, got {len(rows)} entries"
+            )
         rows = rows.nonzero()[:, 0]
     elif rows.numel() and not rows.is_meta:
         for row in torch.stack(rows.aminmax()).tolist():
             if not -size <= row < size:
-                raise IndexError(f"`{name}` holds {row}, out of bounds for a batch of {size}")
+                raise ArgumentIndexError(
+                    f"`{name}` holds {row}, out of bounds for a batch of {size}"
+                )
     return on_device(rows, device, torch.int64)

@@ -6,7 +6,9 @@ The maps are exact and smooth near the identity, so they ignore `eps` and `cos_b
 import torch
 from torch import Tensor
 
-from ..._errors import check_shape
+from ..._error_types import ArgumentError
+from ..._errors import check_shape, naming, renaming
+from ..._rules import NUMBER, broadcasting, expecting
 from ._algebra import affine, cross, dot
 from ._quaternions import axis_angle_to_matrix, matrix_to_axis_angle
 from ._trigonometry import acos_linear_extrapolation, cosine_remainder, sine_remainder
@@ -21,6 +23,7 @@ def _peak(values: Tensor) -> float:
     return float(values.detach().abs().max())
 
 
+@naming
 def hat(v: Tensor) -> Tensor:
     """[N, 3] to the [N, 3, 3] that multiplies column vectors like a cross product with `v`."""
     check_shape("v", v, "N, 3")
@@ -29,14 +32,16 @@ def hat(v: Tensor) -> Tensor:
     return torch.unflatten(torch.stack([zero, -z, y, z, zero, -x, -y, x, zero], 1), 1, (3, 3))
 
 
+@naming
 def hat_inv(h: Tensor) -> Tensor:
     """The inverse of `hat`."""
     check_shape("h", h, "N, 3, 3")
     if _exceeds(h + h.mT, 1e-5):
-        raise ValueError(f"`h` must be skew-symmetric, got errors to {_peak(h + h.mT)}")
+        raise ArgumentError(f"`h` must be skew-symmetric, got errors to {_peak(h + h.mT)}")
     return torch.stack([h[:, 2, 1], h[:, 0, 2], h[:, 1, 0]], 1)
 
 
+@renaming(axis_angle="log_rot")
 def so3_exp_map(log_rot: Tensor, eps: float = 1e-4) -> Tensor:
     """Axis-angle vectors [N, 3] to rotations [N, 3, 3] for column vectors."""
     check_shape("log_rot", log_rot, "N, 3")
@@ -46,12 +51,15 @@ def so3_exp_map(log_rot: Tensor, eps: float = 1e-4) -> Tensor:
 so3_exponential_map = so3_exp_map
 
 
+@renaming(matrix="R")
 def so3_log_map(R: Tensor, eps: float = 1e-4, cos_bound: float = 1e-4) -> Tensor:
     """The inverse of `so3_exp_map`, with angles of at most pi."""
     check_shape("R", R, "N, 3, 3")
     return matrix_to_axis_angle(R)
 
 
+@renaming(x="R")
+@expecting(eps=NUMBER, cos_bound=NUMBER)
 def so3_rotation_angle(
     R: Tensor, eps: float = 1e-4, cos_angle: bool = False, cos_bound: float = 1e-4
 ) -> Tensor:
@@ -64,6 +72,8 @@ def so3_rotation_angle(
     return _angle("`R`", R.diagonal(0, 1, 2).sum(1), eps, cos_angle, cos_bound)
 
 
+@renaming(x="R1` or `R2")
+@expecting(broadcasting("R1", "R2"), eps=NUMBER, cos_bound=NUMBER)
 def so3_relative_angle(
     R1: Tensor, R2: Tensor, cos_angle: bool = False, cos_bound: float = 1e-4, eps: float = 1e-4
 ) -> Tensor:
@@ -77,17 +87,20 @@ def so3_relative_angle(
 def _angle(subject: str, trace: Tensor, eps: float, cos_angle: bool, cos_bound: float) -> Tensor:
     cos = (trace - 1) / 2
     if _exceeds(cos, 1 + eps / 2):
-        raise ValueError(
+        raise ArgumentError(
             f"{subject} must hold rotations, got a trace outside valid range [-1, 3]: "
-            f"{float(trace.detach()[cos.abs().argmax()])}"
+            f"{float(trace.detach()[cos.abs().argmax()])}, with `eps` {eps}"
         )
     if cos_angle:
         return cos
+    if cos_bound > 1:
+        raise ArgumentError(f"`cos_bound` must be at most 1, got {cos_bound}")
     if cos_bound > 0:
         return acos_linear_extrapolation(cos, (cos_bound - 1, 1 - cos_bound))
     return cos.acos()
 
 
+@renaming(axis_angle="log_transform")
 def se3_exp_map(log_transform: Tensor, eps: float = 1e-4) -> Tensor:
     """Twists [N, 6], translation first, to rigid motions [N, 4, 4] for row vectors."""
     check_shape("log_transform", log_transform, "N, 6")
@@ -99,11 +112,12 @@ def se3_exp_map(log_transform: Tensor, eps: float = 1e-4) -> Tensor:
     return affine(axis_angle_to_matrix(spin).mT, offset)
 
 
+@renaming(matrix="transform")
 def se3_log_map(transform: Tensor, eps: float = 1e-4, cos_bound: float = 1e-4) -> Tensor:
     """The inverse of `se3_exp_map`."""
     check_shape("transform", transform, "N, 4, 4")
     if _exceeds(transform[:, :3, 3], 1e-8):
-        raise ValueError(
+        raise ArgumentError(
             "`transform` must act on row vectors, with zeros in [:, :3, 3], "
             f"got entries up to {_peak(transform[:, :3, 3])}"
         )

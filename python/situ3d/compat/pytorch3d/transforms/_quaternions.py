@@ -6,7 +6,8 @@ Matrices here act on column vectors. An axis-angle vector is the axis times the 
 import torch
 from torch import Tensor
 
-from ..._errors import check_shape
+from ..._errors import check_shape, naming, renaming
+from ..._rules import COUNT, broadcasting, expecting
 from ._algebra import cross, dot
 from ._trigonometry import cosine, sine_ratio
 
@@ -20,29 +21,36 @@ def _inner(a: Tensor, b: Tensor) -> Tensor:
     return dot(a, b).unsqueeze(-1)
 
 
+@naming
 def standardize_quaternion(quaternions: Tensor) -> Tensor:
     """Of q and -q, which rotate alike, the one whose real part is not negative."""
     real, _ = _parts("quaternions", quaternions)
     return quaternions.neg().where(real < 0, quaternions)
 
 
+@naming
+@expecting(broadcasting("a", "b", own_axes=1))
 def quaternion_raw_multiply(a: Tensor, b: Tensor) -> Tensor:
     """The Hamilton product, with broadcasting."""
     (s, u), (t, v) = _parts("a", a), _parts("b", b)
     return torch.cat([s * t - _inner(u, v), s * v + t * u + cross(u, v)], -1)
 
 
+@renaming(quaternions="a` or `b")
 def quaternion_multiply(a: Tensor, b: Tensor) -> Tensor:
     """The rotation `b` followed by `a`, standardized."""
     return standardize_quaternion(quaternion_raw_multiply(a, b))
 
 
+@naming
 def quaternion_invert(quaternion: Tensor) -> Tensor:
     """The conjugate, which is the inverse of a unit quaternion."""
     real, vector = _parts("quaternion", quaternion)
     return torch.cat([real, -vector], -1)
 
 
+@naming
+@expecting(broadcasting("quaternion", "point", own_axes=1))
 def quaternion_apply(quaternion: Tensor, point: Tensor) -> Tensor:
     """Rotates points [..., 3] by unit quaternions, with broadcasting."""
     w, v = _parts("quaternion", quaternion)
@@ -65,6 +73,7 @@ def quaternion_to_matrix(quaternions: Tensor) -> Tensor:
     return torch.unflatten(torch.stack(rows[0] + rows[1] + rows[2], -1), -1, (3, 3))
 
 
+@naming
 def matrix_to_quaternion(matrix: Tensor) -> Tensor:
     """Standardized unit quaternions, from rotations [..., 3, 3]."""
     check_shape("matrix", matrix, "..., 3, 3")
@@ -80,6 +89,7 @@ def matrix_to_quaternion(matrix: Tensor) -> Tensor:
     return standardize_quaternion(scaled / (2 * largest.sqrt()))
 
 
+@naming
 def axis_angle_to_quaternion(axis_angle: Tensor) -> Tensor:
     check_shape("axis_angle", axis_angle, "..., 3")
     half = axis_angle / 2
@@ -87,6 +97,7 @@ def axis_angle_to_quaternion(axis_angle: Tensor) -> Tensor:
     return torch.cat([cosine(squared), half * sine_ratio(squared)], -1)
 
 
+@naming
 def quaternion_to_axis_angle(quaternions: Tensor) -> Tensor:
     """The angle exceeds pi where the real part is negative."""
     w, v = _parts("quaternions", quaternions)
@@ -110,6 +121,8 @@ def matrix_to_axis_angle(matrix: Tensor, fast: bool = False) -> Tensor:
     return quaternion_to_axis_angle(matrix_to_quaternion(matrix))
 
 
+@naming
+@expecting(n=COUNT)
 def random_quaternions(
     n: int, dtype: torch.dtype | None = None, device: torch.device | str | None = None
 ) -> Tensor:

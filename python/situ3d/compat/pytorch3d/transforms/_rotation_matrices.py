@@ -4,8 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ..._errors import check_shape
+from ..._error_types import ArgumentError
+from ..._errors import check_shape, naming
+from ..._rules import FLOATS, Rule, expecting
 from ._algebra import cross, dot, product
+
+_LETTERS = Rule('three letters such as "XYZ"', lambda x: all(isinstance(each, str) for each in x))
 
 
 def axis_rotation(axis: int, angle: Tensor) -> Tensor:
@@ -20,13 +24,15 @@ def axis_rotation(axis: int, angle: Tensor) -> Tensor:
 def _axes(convention: str) -> list[int]:
     axes = ["XYZ".find(letter) for letter in convention]
     if len(axes) != 3 or -1 in axes or axes[1] in axes[::2]:
-        raise ValueError(
+        raise ArgumentError(
             "`convention` must be three of X, Y and Z with no two alike in a row, "
             f"got '{convention}'"
         )
     return axes
 
 
+@naming
+@expecting(convention=_LETTERS)
 def euler_angles_to_matrix(euler_angles: Tensor, convention: str) -> Tensor:
     """Radians [..., 3] to [..., 3, 3]. "XYZ" means the product Rx Ry Rz."""
     check_shape("euler_angles", euler_angles, "..., 3")
@@ -35,6 +41,8 @@ def euler_angles_to_matrix(euler_angles: Tensor, convention: str) -> Tensor:
     return product(product(axis_rotation(i, a), axis_rotation(j, b)), axis_rotation(k, c))
 
 
+@naming
+@expecting(convention=_LETTERS)
 def matrix_to_euler_angles(matrix: Tensor, convention: str) -> Tensor:
     """[..., 3, 3] to radians [..., 3]. They give the matrix back even in gimbal lock."""
     i, j, last = _axes(convention)
@@ -58,6 +66,8 @@ def matrix_to_euler_angles(matrix: Tensor, convention: str) -> Tensor:
     return torch.stack([first, second, third], -1)
 
 
+@naming
+@expecting(d6=FLOATS)
 def rotation_6d_to_matrix(d6: Tensor) -> Tensor:
     """Orthonormalizes two rows, given as [..., 6], and adds the third (Zhou et al. 2019)."""
     check_shape("d6", d6, "..., 6")
@@ -67,6 +77,8 @@ def rotation_6d_to_matrix(d6: Tensor) -> Tensor:
     return torch.stack([first, second, cross(first, second)], -2)
 
 
+@naming
+@expecting(matrix=Rule("a tensor [..., 3, 3]", lambda x: x.shape[-2] >= 2))
 def matrix_to_rotation_6d(matrix: Tensor) -> Tensor:
     """The first two rows of [..., 3, 3], as a new [..., 6]."""
     check_shape("matrix", matrix, "..., rows, 3")

@@ -11,7 +11,9 @@ from torch import Tensor
 from situ3d._runtime.arguments import DeviceLike
 from situ3d._runtime.constants import on_device
 
-from ..._errors import check_shape
+from ..._error_types import ArgumentError
+from ..._errors import check_shape, naming, renaming
+from ..._rules import NUMBER, expecting
 from . import _algebra as algebra
 from ._arguments import as_tensor, batch_size, home_of, resolved, selection
 from ._lie_groups import se3_log_map
@@ -27,6 +29,7 @@ class Transform3d:
     Methods return new transforms, and broadcast a batch of 1.
     """
 
+    @naming
     def __init__(
         self,
         dtype: torch.dtype = torch.float32,
@@ -74,6 +77,8 @@ class Transform3d:
         """Not finite where a matrix is singular. `invert_composed` changes nothing."""
         return Transform3d(matrix=algebra.inverse(self.get_matrix()))
 
+    @naming
+    @expecting(eps=NUMBER)
     def transform_points(self, points: Tensor, eps: float | None = None) -> Tensor:
         """Of [P, 3] or [N, P, 3]. `eps` keeps the divisor w that far from zero."""
         batch, matrix = _as_batch("points", points, "P", 3), self.get_matrix()
@@ -90,21 +95,26 @@ class Transform3d:
         linear = torch.nn.functional.pad(algebra.inverse(matrix[:, :3, :3]).mT, (0, 0, 0, 1))
         return shaped_like(normals, algebra.apply_affine(batch, linear.contiguous()))
 
+    @renaming(others="x")
     def translate(self, *args: Any, **kwargs: Any) -> "Transform3d":
         return self._followed_by(Translate, args, kwargs)
 
+    @renaming(others="x")
     def scale(self, *args: Any, **kwargs: Any) -> "Transform3d":
         return self._followed_by(Scale, args, kwargs)
 
+    @renaming(others="R")
     def rotate(self, *args: Any, **kwargs: Any) -> "Transform3d":
         return self._followed_by(Rotate, args, kwargs)
 
+    @renaming(others="angle")
     def rotate_axis_angle(self, *args: Any, **kwargs: Any) -> "Transform3d":
         return self._followed_by(RotateAxisAngle, args, kwargs)
 
     def clone(self: Self) -> Self:
         return self._with(self._matrix.clone())
 
+    @naming
     def to(
         self: Self, device: DeviceLike, copy: bool = False, dtype: torch.dtype | None = None
     ) -> Self:
@@ -138,7 +148,7 @@ class Transform3d:
     def _matrices_with(self, others: tuple["Transform3d", ...]) -> list[Tensor]:
         for other in others:
             if not isinstance(other, Transform3d):
-                raise ValueError(f"`others` must be Transform3d, got {type(other).__name__}")
+                raise ArgumentError(f"`others` must be Transform3d, got {type(other).__name__}")
         matrices = [part.get_matrix() for part in (self, *others)]
         device = home_of(matrices)
         return [on_device(matrix, device) for matrix in matrices]
@@ -147,6 +157,7 @@ class Transform3d:
 class Translate(Transform3d):
     """By `x` [N, 3], or by three numbers or tensors [N]. The device defaults to that of `x`."""
 
+    @naming
     def __init__(
         self,
         x: Any,
@@ -163,6 +174,7 @@ class Translate(Transform3d):
 class Scale(Transform3d):
     """Takes its factors like `Translate`. A lone number or tensor [N] scales all three axes."""
 
+    @naming
     def __init__(
         self,
         x: Any,
@@ -184,6 +196,7 @@ class Rotate(Transform3d):
     `R` is checked against `orthogonal_tol` only if PYTORCH3D_CHECK_ROTATION_MATRICES is 1.
     """
 
+    @naming
     def __init__(
         self,
         R: Tensor,
@@ -196,6 +209,7 @@ class Rotate(Transform3d):
             _warn_unless_rotation(R.detach(), orthogonal_tol)
         super().__init__(matrix=algebra.affine(R, R.new_zeros(len(R), 3)))
 
+    @naming
     def inverse(self, invert_composed: bool = False) -> Transform3d:
         """The transpose, or with `invert_composed` the inverse even of a skewed `R`."""
         return super().inverse() if invert_composed else Transform3d(matrix=self.get_matrix().mT)
@@ -204,6 +218,7 @@ class Rotate(Transform3d):
 class RotateAxisAngle(Rotate):
     """Anticlockwise about the axis "X", "Y" or "Z", by a number or by `angle` [N]."""
 
+    @naming
     def __init__(
         self,
         angle: Any,
@@ -213,7 +228,7 @@ class RotateAxisAngle(Rotate):
         device: DeviceLike = None,
     ) -> None:
         if not isinstance(axis, str) or axis.upper() not in ("X", "Y", "Z"):
-            raise ValueError(f'`axis` must be "X", "Y" or "Z", got {axis!r}')
+            raise ArgumentError(f'`axis` must be "X", "Y" or "Z", got {axis!r}')
         angle = _numbers("angle", angle, dtype, _device_for([angle], device))
         radians = angle * (math.pi / 180) if degrees else angle
         super().__init__(axis_rotation("XYZ".index(axis.upper()), radians).mT, dtype)
@@ -238,7 +253,7 @@ def _device_for(values: list[Any], device: DeviceLike) -> torch.device:
 
 def _numbers(name: str, value: Any, dtype: torch.dtype, device: torch.device) -> Tensor:
     if value is None:
-        raise TypeError(f"`{name}` must be a number or have shape [N], got None")
+        raise ArgumentError(f"`{name}` must be a number or have shape [N], got None")
     numbers: Tensor = torch.atleast_1d(on_device(as_tensor(name, value, dtype), device, dtype))
     check_shape(name, numbers, "N")
     return numbers
@@ -250,7 +265,7 @@ def _coordinates(
     device = _device_for([x, y, z], device)
     if getattr(x, "ndim", 0) == 2:
         if y is not None or z is not None:
-            raise ValueError(f"`y` and `z` must be None beside `x` of shape {list(x.shape)}")
+            raise ArgumentError(f"`y` and `z` must be None beside `x` of shape {list(x.shape)}")
         x = on_device(x, device, dtype)
         check_shape("x", x, "N, 3")
         return tuple(x.unbind(1))
@@ -263,4 +278,4 @@ def _warn_unless_rotation(R: Tensor, tolerance: float) -> None:
     identity = torch.eye(3, dtype=R.dtype, device=R.device)
     orthonormal = torch.allclose(algebra.product(R, R.mT), identity, atol=tolerance)
     if not orthonormal or bool((algebra.determinant(R) < 0).any()):
-        warnings.warn("`R` is not a valid rotation matrix", stacklevel=3)
+        warnings.warn("`R` is not a valid rotation matrix", stacklevel=4)

@@ -5,6 +5,10 @@ import math
 import torch
 from torch import Tensor
 
+from ..._error_types import ArgumentError
+from ..._errors import naming
+from ..._rules import PAIR, TENSOR, expecting
+
 
 def cosine(squared: Tensor) -> Tensor:
     """cos(x), given x²."""
@@ -42,13 +46,15 @@ def _series(squared: Tensor, small: Tensor, order: int) -> Tensor:
     return a - t * (b - t * (c - t * d))
 
 
+@naming
+@expecting(x=TENSOR, bounds=PAIR)
 def acos_linear_extrapolation(
     x: Tensor, bounds: tuple[float, float] = (-1 + 1e-4, 1 - 1e-4)
 ) -> Tensor:
     """`acos(x)` between the bounds, continued along its tangents outside them."""
     low, high = bounds
     if low <= -1 or low > high or high >= 1:
-        raise ValueError(f"`bounds` must be ascending and strictly inside (-1, 1), got {bounds}")
+        raise ArgumentError(f"`bounds` must be ascending and strictly inside (-1, 1), got {bounds}")
     below, above = x <= low, x >= high
     result = x.masked_fill(below | above, 0).acos()
     for outside, bound in ((above, high), (below, low)):
