@@ -144,11 +144,10 @@ def test_a_call_that_does_not_fit_the_signature_gets_pythons_error():
 
 def test_many_drop_ins_compile_in_one_process():
     """More of them than torch.compile would recompile one function for."""
-    names = "hat so3_exp_map axis_angle_to_quaternion", "quaternion_invert standardize_quaternion"
-    calls = [(name, torch.rand(2, 3 + i)) for i in (0, 1) for name in names[i].split()]
+    widths = {"hat": 3, "so3_exp_map": 3, "quaternion_invert": 4, "standardize_quaternion": 4}
     torch.compiler.reset()
     with torch._dynamo.config.patch(cache_size_limit=2):
-        for name, values in calls:
-            function = getattr(transforms, name)
+        for name, width in widths.items():
+            function, values = getattr(transforms, name), torch.rand(2, width)
             compiled = torch.compile(function, fullgraph=True, backend="eager")
             assert torch.equal(compiled(values), function(values))

@@ -1,6 +1,7 @@
 """What a function needs of its arguments. It is looked at only after a call has failed.
 
-A rule must pass every value that the function can take, or it could blame the wrong argument.
+The rules are consulted only for an error that names no argument, and the first that fails gets the
+blame. So give none to an argument that is ignored, and keep each as lenient as the function is.
 """
 
 import operator
