@@ -9,8 +9,9 @@ from torch import Tensor
 
 from situ3d._runtime.constants import on_device
 
-from ._layouts import owners, starts
-from ._ragged import Shared, outside_inference
+from ..._error_types import ArgumentError
+from .layouts import owners, starts
+from .ragged import Shared, outside_inference
 
 T = TypeVar("T")
 
@@ -56,6 +57,10 @@ class Topology:
     @_kept
     def first_faces(self) -> Tensor:
         return starts(self._counted_faces())
+
+    def face_offsets(self) -> Tensor | None:
+        """`first_faces` for the kernels, which need none for one mesh."""
+        return None if self.faces.size == 1 else self.first_faces()
 
     @_kept
     def padded_faces(self) -> Tensor:
@@ -147,7 +152,7 @@ class Topology:
         """To be called before PyTorch indexes with the faces, which on a GPU would be fatal."""
         for mesh, highest in enumerate(self._survey()[1]):
             if highest >= (count := self.vertex_counts[mesh]):
-                raise ValueError(
+                raise ArgumentError(
                     f"`faces` of mesh {mesh} must index its {count} vertices, got index {highest}"
                 )
 
@@ -165,5 +170,7 @@ class Topology:
         gaps = (real[:, 1:] & ~real[:, :-1]).sum(1)
         table = torch.stack([real.sum(1), highest, gaps]).expand(-1, self.faces.size).tolist()
         if any(table[2]):
-            raise ValueError("Padding of faces must come last: `faces` has a face after a -1 row")
+            raise ArgumentError(
+                "Padding of faces must come last: `faces` has a face after a -1 row"
+            )
         return table[0], table[1]

@@ -5,9 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..structures import Meshes
-from ..structures._ragged import Batch, Ragged, Shared
-from ._textures_base import RaggedTextures, padded_rows, private_attributes, take_per_image
+from ..._error_types import ArgumentError
+from ..._errors import renaming
+from .._batches.ragged import Batch, Ragged, Shared
+from .._batches.topology import Topology
+from .base import RaggedTextures, padded_rows, private_attributes, take_per_image
 
 
 class TexturesAtlas(RaggedTextures):
@@ -41,14 +43,16 @@ class TexturesAtlas(RaggedTextures):
         atlas = Shared.checked("atlas", given["atlas"], "F", "R", "R", "C")
         rows, columns, _ = atlas.item_shape[1:]
         if rows != columns:
-            raise ValueError(f"`atlas` must hold square grids, got {rows} x {columns}")
+            raise ArgumentError(f"`atlas` must hold square grids, got {rows} x {columns}")
         return {"atlas": atlas}
 
+    @renaming(features="atlas")
     def _sample_packed(self, face_ids: Tensor, weights: Tensor, faces: Tensor | None) -> Tensor:
         return _sample(self._rows.packed()[None], face_ids, weights)
 
-    def _sample_padded(self, face_ids: Tensor, weights: Tensor, meshes: Meshes) -> Tensor:
-        return _sample(self._rows.distinct(), padded_rows(face_ids, meshes), weights)
+    @renaming(features="atlas")
+    def _sample_padded(self, face_ids: Tensor, weights: Tensor, topology: Topology) -> Tensor:
+        return _sample(self._rows.distinct(), padded_rows(face_ids, topology), weights)
 
 
 def texel_barycentrics(side: int, device: torch.device) -> Tensor:
