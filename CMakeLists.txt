@@ -18,22 +18,12 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(SITU3D_WARNINGS -Wall -Wextra $<$<BOOL:${SITU3D_WERROR}>:-Werror>)
 
-add_library(situ3d SHARED
-  src/runtime/check.cpp
-  src/runtime/context.cpp
-  src/runtime/dispatch.cpp
-  src/runtime/memory.cpp
-  src/runtime/cpu/thread_pool.cpp
-  src/ops/flow/flow.cpp
-  src/ops/fragments/fragments.cpp
-  src/ops/lighting/lighting.cpp
-  src/ops/points/points.cpp
-  src/ops/pose/pose.cpp
-  src/ops/raster/raster.cpp
-  src/ops/shading/shading.cpp
-  src/ops/texture/texture.cpp
-  src/ops/textured/textured.cpp)
+# Sources are found by their names, so a new one needs no entry. cmake/BackEnds.cmake has the kernels.
+file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS src/runtime/*.cpp src/ops/*.cpp)
+list(FILTER host_sources EXCLUDE REGEX "_(kernels|cpu)\\.cpp$|/cuda/device\\.cpp$")
+add_library(situ3d SHARED ${host_sources})
 add_library(situ3d::situ3d ALIAS situ3d)
+set_target_properties(situ3d PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
 target_compile_features(situ3d PUBLIC cxx_std_20)
 target_compile_options(situ3d PRIVATE ${SITU3D_WARNINGS})
 target_include_directories(situ3d
@@ -43,54 +33,7 @@ find_package(Threads REQUIRED)
 target_link_libraries(situ3d PRIVATE Threads::Threads)
 
 include(cmake/BackEnds.cmake)
-situ3d_add_back_ends(
-  EVERYWHERE
-    src/ops/flow/colors_kernels.cpp
-    src/ops/fragments/attributes_kernels.cpp
-    src/ops/fragments/fragments_kernels.cpp
-    src/ops/fragments/projection_kernels.cpp
-    src/ops/lighting/sphere_kernels.cpp
-    src/ops/lighting/split_sum_kernels.cpp
-    src/ops/points/boxes_kernels.cpp
-    src/ops/points/distances_kernels.cpp
-    src/ops/points/features_kernels.cpp
-    src/spatial/order_kernels.cpp
-    src/ops/points/search_kernels.cpp
-    src/spatial/tree_kernels.cpp
-    src/ops/points/voxel_kernels.cpp
-    src/ops/pose/normals_kernels.cpp
-    src/ops/pose/rigid_kernels.cpp
-    src/ops/pose/voting_kernels.cpp
-    src/ops/raster/antialias_kernels.cpp
-    src/ops/raster/interpolate_kernels.cpp
-    src/ops/raster/rasterize_backward_kernels.cpp
-    src/ops/raster/topology_kernels.cpp
-    src/ops/shading/blend_kernels.cpp
-    src/ops/shading/normals_kernels.cpp
-    src/ops/shading/phong_kernels.cpp
-    src/ops/texture/mipmap_kernels.cpp
-    src/ops/texture/sample_kernels.cpp
-    src/ops/textured/textured_kernels.cpp
-  CPU
-    src/ops/flow/bins_cpu.cpp
-    src/ops/flow/splat_cpu.cpp
-    src/ops/fragments/selection_cpu.cpp
-    src/ops/fragments/silhouette_cpu.cpp
-    src/ops/lighting/prefilter_cpu.cpp
-    src/ops/points/sampling_cpu.cpp
-    src/ops/pose/mean_shift_cpu.cpp
-    src/ops/raster/rasterize_cpu.cpp
-    src/runtime/cpu/sort_cpu.cpp
-  CUDA
-    src/ops/flow/bins_cuda.cu
-    src/ops/flow/splat_cuda.cu
-    src/ops/fragments/selection_cuda.cu
-    src/ops/fragments/silhouette_cuda.cu
-    src/ops/lighting/prefilter_cuda.cu
-    src/ops/points/sampling_cuda.cu
-    src/ops/pose/mean_shift_cuda.cu
-    src/ops/raster/rasterize_cuda.cu
-    src/runtime/cuda/sort_cuda.cu)
+situ3d_add_back_ends()
 
 add_subdirectory(src/check)
 

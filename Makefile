@@ -4,11 +4,14 @@ export PIP_DISABLE_PIP_VERSION_CHECK := 1
 VENV := .venv
 BIN := $(VENV)/bin
 BUILD := build/dev
+CUDA = AUTO
 CMAKE := $(BIN)/python -m cmake
 SOURCES = $(shell find examples include src python tests -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh')
 
 .PHONY: demo bench test test-gpu test-sanitized wheel install lint format clean
 
+# Where there is no GPU, these do not wait for code that could not run.
+demo bench: CUDA = $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),AUTO,OFF)
 demo: install
 	$(BIN)/python -m situ3d demo $(ARGS)
 
@@ -36,8 +39,9 @@ test-gpu: install
 SANITIZE ?= address,undefined,float-cast-overflow
 SANITIZER = $(if $(findstring thread,$(SANITIZE)),tsan,asan)
 SANITIZED_TESTS = bad_input antialias features flow fragments fused interpolate lighting neighbors pose rasterize sampling shading texture threads
+test-sanitized: CUDA = OFF
 test-sanitized: BUILD = build/$(SANITIZER)
-test-sanitized: CMAKE_OPTIONS += -Ccmake.define.SITU3D_TESTS=ON -Ccmake.define.SITU3D_CUDA=OFF \
+test-sanitized: CMAKE_OPTIONS += -Ccmake.define.SITU3D_TESTS=ON \
   -Ccmake.build-type=Sanitized -Ccmake.define.CMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all"
 test-sanitized: install
 	TSAN_OPTIONS=die_after_fork=0 $(BUILD)/tests/cpp/situ3d_tests --gtest_brief=1
@@ -55,7 +59,7 @@ wheel: $(VENV)/ready
 # An editable install. Only what changed is compiled again.
 install: $(VENV)/ready
 	$(BIN)/python -m pip install --no-build-isolation --no-deps --editable . --verbose \
-	  -Cbuild-dir=$(BUILD) -Clogging.level=ERROR $(CMAKE_OPTIONS)
+	  -Cbuild-dir=$(BUILD) -Clogging.level=ERROR -Ccmake.define.SITU3D_CUDA=$(CUDA) $(CMAKE_OPTIONS)
 
 $(VENV)/ready: tools/make_venv.py pyproject.toml
 	$(PYTHON) tools/make_venv.py $(VENV)

@@ -31,6 +31,28 @@ function(situ3d_choose_architectures result)
   set(${result} "${present}" PARENT_SCOPE)
 endfunction()
 
+# One source for each folder, which includes its shared kernels and the given schedules. Reading the
+# headers takes a compiler longer than most kernels do, and this way it happens once a family.
+function(situ3d_join_by_folder schedules extension result)
+  file(GLOB_RECURSE own CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src src/${schedules})
+  file(GLOB_RECURSE shared CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src src/*_kernels.cpp)
+  # Schedules come first, because a job must be defined before a kernel source starts it.
+  foreach(source IN LISTS own shared)
+    cmake_path(GET source PARENT_PATH folder)
+    list(APPEND folders ${folder})
+    string(APPEND text_of_${folder} "#include \"${source}\"  // NOLINT(bugprone-suspicious-include)\n")
+  endforeach()
+  list(REMOVE_DUPLICATES folders)
+  # The last are the slowest to compile, and should not be left to run alone.
+  list(SORT folders ORDER DESCENDING)
+  foreach(folder IN LISTS folders)
+    set(unit ${PROJECT_BINARY_DIR}/units/${folder}.${extension})
+    file(CONFIGURE OUTPUT ${unit} CONTENT "${text_of_${folder}}")
+    list(APPEND units ${unit})
+  endforeach()
+  set(${result} ${units} PARENT_SCOPE)
+endfunction()
+
 function(situ3d_add_kernel_objects name)
   add_library(situ3d_${name} OBJECT ${ARGN})
   target_include_directories(situ3d_${name} PRIVATE include src)
@@ -38,7 +60,7 @@ function(situ3d_add_kernel_objects name)
   # Without contraction, plain arithmetic rounds alike on every back end.
   target_compile_options(situ3d_${name} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:${SITU3D_WARNINGS};-ffp-contract=off;-fno-math-errno>"
-    "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;-Xfatbin=-compress-all>")
+    "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;-Xfatbin=-compress-all;--diag-suppress=177>")
   # The linker keeps the first copy of an inline function, so objects must come in order of rising
   # instruction set: the library's own, then baseline, then AVX2.
   target_link_libraries(situ3d PRIVATE $<BUILD_INTERFACE:$<TARGET_OBJECTS:situ3d_${name}>>)
@@ -47,15 +69,16 @@ endfunction()
 
 # A macro, because enable_language() must run at file scope.
 macro(situ3d_add_back_ends)
-  cmake_parse_arguments(kernels "" "" "EVERYWHERE;CPU;CUDA" ${ARGN})
-
+  situ3d_join_by_folder(*_cpu.cpp cpp cpu_units)
   set(back_ends "cpu (baseline)")
-  situ3d_add_kernel_objects(baseline ${kernels_EVERYWHERE} ${kernels_CPU})
+  situ3d_add_kernel_objects(baseline ${cpu_units})
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set(back_ends "cpu (baseline, avx2)")
-    situ3d_add_kernel_objects(avx2 ${kernels_EVERYWHERE} ${kernels_CPU})
+    situ3d_add_kernel_objects(avx2 ${cpu_units})
     target_compile_options(situ3d_avx2 PRIVATE -mavx2 -mfma)
     target_compile_definitions(situ3d PRIVATE SITU3D_WITH_AVX2)
+    # Here the baseline serves only processors from before 2013, so it is built for a short wait.
+    target_compile_options(situ3d_baseline PRIVATE $<$<CONFIG:Release>:-O1>)
   endif()
 
   if(SITU3D_CUDA)
@@ -68,13 +91,8 @@ macro(situ3d_add_back_ends)
     set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
     enable_language(CUDA)
     find_package(CUDAToolkit REQUIRED)
-    # A source has one language, so nvcc gets the shared ones through a one-line file.
-    foreach(source IN LISTS kernels_EVERYWHERE)
-      set(wrapper ${PROJECT_BINARY_DIR}/cuda/${source}.cu)
-      file(CONFIGURE OUTPUT ${wrapper} CONTENT "#include \"${PROJECT_SOURCE_DIR}/${source}\"\n")
-      list(APPEND kernels_CUDA ${wrapper})
-    endforeach()
-    situ3d_add_kernel_objects(cuda ${kernels_CUDA})
+    situ3d_join_by_folder(*_cuda.cu cu cuda_units)
+    situ3d_add_kernel_objects(cuda ${cuda_units})
     target_sources(situ3d PRIVATE src/runtime/cuda/device.cpp)
     target_compile_definitions(situ3d PRIVATE SITU3D_WITH_CUDA)
     target_link_libraries(situ3d PRIVATE CUDA::cudart ${CMAKE_DL_LIBS})

@@ -5,11 +5,11 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_folder})
 
 nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE
-  flow.cpp fragments.cpp lighting.cpp module.cpp points.cpp pose.cpp raster.cpp shading.cpp
-  texture.cpp torch_bridge.cpp)
+  context.cpp eager.cpp fake.cpp module.cpp options.cpp tensors.cpp torch.cpp)
+target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(_core PRIVATE ${SITU3D_WARNINGS})
 target_link_libraries(_core PRIVATE situ3d ${CMAKE_DL_LIBS})
-set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN)
+set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN UNITY_BUILD ON)
 install(TARGETS _core situ3d LIBRARY DESTINATION situ3d)
 
 # A wheel must load with no toolkit. PyTorch is imported first, so where it has a CUDA runtime of the

@@ -14,11 +14,11 @@ from ._ops.lighting.panorama import cubemap_to_latlong, latlong_to_cubemap
 from ._ops.lighting.prefilter import prefilter_diffuse, prefilter_ggx, split_sum_table
 from ._ops.points.boxes import first_box, points_in_boxes
 from ._ops.points.features import gather_features, interpolate_features, max_pool_features
-from ._ops.points.neighbors import Neighbors, ball_query, chamfer_distance, knn, point_normals
+from ._ops.points.neighbors import Neighbors, ball_query, chamfer_distance, knn
 from ._ops.points.sampling import farthest_points, farthest_points_by_distance
 from ._ops.points.voxels import Voxels, voxel_subsample
-from ._ops.pose.depth_normals import depth_normals
 from ._ops.pose.mean_shift import Consensus, mean_shift
+from ._ops.pose.normals import depth_normals, point_normals
 from ._ops.pose.rigid import add_error, add_s_error, fit_rigid, transform_points
 from ._ops.raster.antialias import antialias, edge_topology
 from ._ops.raster.interpolate import interpolate, interpolate_with_derivatives

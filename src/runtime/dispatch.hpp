@@ -1,7 +1,8 @@
 // From a checked call to the back end that runs it.
 //
-// An operator packs its arguments into a job with a member `template <Target> void run(ctx)`.
-// Kernel sources are compiled once per target, and each compilation defines `run<kTarget>`.
+// Kernel sources are compiled once per target. Each compilation defines `forward<kTarget>` and
+// `backward<kTarget>` of an operator, or `run<kTarget>` of a job, which is work that several
+// operators or schedules share.
 #pragma once
 
 #include "situ3d/context.hpp"
@@ -20,19 +21,20 @@ Target cpu_target();
 
 [[noreturn]] void throw_built_without_cuda();
 
-template <class Job>
-void dispatch(const Context& ctx, const Job& job) {
+/// Calls `run.operator()<target>()`.
+template <class Run>
+void dispatch(const Context& ctx, const Run& run) {
   if (ctx.device.is_cuda()) {
 #ifdef SITU3D_WITH_CUDA
-    return job.template run<Target::cuda>(ctx);
+    return run.template operator()<Target::cuda>();
 #else
     throw_built_without_cuda();
 #endif
   }
 #ifdef SITU3D_WITH_AVX2
-  if (cpu_target() == Target::avx2) return job.template run<Target::avx2>(ctx);
+  if (cpu_target() == Target::avx2) return run.template operator()<Target::avx2>();
 #endif
-  job.template run<Target::baseline>(ctx);
+  run.template operator()<Target::baseline>();
 }
 #endif
 

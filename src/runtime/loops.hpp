@@ -29,6 +29,12 @@ constexpr Extent extent_of(const View<T, Rank>& view) {
   return {view.shape[0], static_cast<int32_t>(view.shape[1]), static_cast<int32_t>(view.shape[2])};
 }
 
+/// The rows of [images, rows, channels] as each image's one row of pixels.
+template <class T>
+constexpr View<T, 4> as_row(const View<T, 3>& view) {
+  return {view.data, {view.shape[0], 1, view.shape[1], view.shape[2]}};
+}
+
 /// The elements per pixel of [images, height, width] or [images, height, width, channels].
 template <class T, int Rank>
 constexpr int64_t pixel_size(const View<T, Rank>& view) {

@@ -1,7 +1,9 @@
 // Checked clouds, as kernels take them.
 #pragma once
 
-#include "runtime/check.hpp"
+#include <algorithm>
+
+#include "runtime/operator/checker.hpp"
 #include "situ3d/points.hpp"
 
 namespace situ3d {
@@ -40,18 +42,18 @@ struct Batch {
   }
 };
 
-/// `lengths_name` is what errors call `clouds.lengths`.
-inline Batch checked_batch(const Checker& check, std::string_view name,
-                           std::string_view lengths_name, const Clouds& clouds,
-                           int64_t wanted_dimensions = kAny) {
-  const auto [count, capacity, dimensions] = clouds.points.shape;
-  check.views({{name, clouds.points, {kAny, kAny, wanted_dimensions}},
-               {lengths_name, clouds.lengths, {count}}});
-  check.that(dimensions > 0, '`', name, "` must have at least one dimension, got 0");
+inline void check_clouds(const Checker& check, std::string_view name,
+                         const View<const float, 3>& points) {
+  const auto [clouds, capacity, dimensions] = points.shape;
+  check.that(dimensions > 0, "`", name, "` must have at least one dimension, got 0");
   check.at_most(name, dimensions, "dimensions", 1 << 20);
-  check.at_most(name, std::max({count, capacity, count * capacity}), "points in all", kMaxPoints);
-  return {clouds.points.data, or_null(clouds.lengths).data, static_cast<int32_t>(count),
-          static_cast<int32_t>(capacity), static_cast<int32_t>(dimensions)};
+  check.at_most(name, std::max({clouds, capacity, clouds * capacity}), "points in all", kMaxPoints);
+}
+
+/// Of clouds that have passed `check_clouds`.
+constexpr Batch batch_of(const View<const float, 3>& points, const int32_t* lengths = nullptr) {
+  return {points.data, lengths, static_cast<int32_t>(points.shape[0]),
+          static_cast<int32_t>(points.shape[1]), static_cast<int32_t>(points.shape[2])};
 }
 
 }  // namespace situ3d

@@ -7,7 +7,7 @@ FetchContent_MakeAvailable(GTest)
 
 add_executable(situ3d_tests
   check_test.cpp flow_test.cpp operators_test.cpp points_test.cpp runtime_test.cpp shading_test.cpp)
-target_compile_options(situ3d_tests PRIVATE ${SITU3D_WARNINGS})
+target_compile_options(situ3d_tests PRIVATE ${SITU3D_WARNINGS} -O0)
 target_link_libraries(situ3d_tests PRIVATE situ3d situ3d_check_bookkeeping GTest::gtest_main)
 if(TARGET CUDA::cudart)
   target_sources(situ3d_tests PRIVATE check_abi_test.cpp cuda_test.cpp)

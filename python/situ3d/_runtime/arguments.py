@@ -1,7 +1,7 @@
-"""Brings arguments to the dtypes the kernels take. Shapes and devices are checked in C++."""
+"""Brings arguments to the types that kernels take, or refuses them by name."""
 
 import operator
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from typing import Any, TypeVar
 
 import torch
@@ -13,6 +13,7 @@ PerCloud = Tensor | Sequence[int] | None
 
 _INT32_MAX = 2**31 - 1
 MAX_POINTS = 2**30
+ANY_RANK = range(65)
 
 
 def floats(name: str, value: Tensor, ranks: Container[int], shape: str) -> Tensor:
@@ -38,26 +39,16 @@ def indices(name: str, value: Tensor, shape: str, ranks: Container[int] = (2,)) 
     check_tensor(name, value, ranks, shape)
     if value.dtype == torch.int32:
         return value
+    # Narrowing alone would wrap a wild index around to a valid one.
+    return integers(name, value, shape).long().clamp(-1, _INT32_MAX).int()
+
+
+def integers(name: str, value: Tensor, shape: str) -> Tensor:
+    """Any integer tensor, as it is."""
+    check_tensor(name, value, ANY_RANK, shape)
     if value.is_floating_point() or value.is_complex() or value.dtype == torch.bool:
         raise TypeError(f"`{name}` must hold integers, got {value.dtype}")
-    # Narrowing alone would wrap a wild index around to a valid one.
-    return value.long().clamp(-1, _INT32_MAX).int()
-
-
-def per_vertex(name: str, values: Tensor, channels: str) -> Tensor:
-    shape = f"[images, vertices, {channels}] or [vertices, {channels}]"
-    values = floats(name, values, (2, 3), shape)
-    return values if values.ndim == 3 else values[None]
-
-
-def face_indices(faces: Tensor) -> Tensor:
-    return indices("faces", faces, "[faces, 3]")
-
-
-def faces_per_image(faces: Tensor) -> Tensor:
-    if isinstance(faces, Tensor) and faces.ndim == 2:
-        faces = faces[None]
-    return indices("faces", faces, "[images, faces, 3] or [faces, 3]", (3,))
+    return value
 
 
 def cloud(name: str, value: Tensor, last_axis: str = "dimensions") -> Tensor:
@@ -68,13 +59,19 @@ def per_cloud(name: str, value: PerCloud, clouds: Tensor) -> Tensor | None:
     """A number for each cloud, as int32 on their device. It may come from the CPU."""
     if value is None:
         return None
+    value = host_indices(name, value, "[clouds]", clouds.device)
+    if value.shape != clouds.shape[:1]:
+        raise ValueError(f"`{name}` must have shape [{clouds.shape[0]}], got {list(value.shape)}")
+    return value
+
+
+def host_indices(name: str, value: Any, shape: str, device: torch.device) -> Tensor:
+    """As int32, from a list or a tensor. Those on the CPU go to `device`."""
     if isinstance(value, (list, tuple)):
         numbers = [integer(name, item, -_INT32_MAX, _INT32_MAX) for item in value]
         value = torch.tensor(numbers, dtype=torch.int32, device="cpu")
-    value = indices(name, value, "[clouds]", (1,))  # type: ignore[arg-type]
-    if value.shape[0] != clouds.shape[0]:
-        raise ValueError(f"`{name}` must have shape [{clouds.shape[0]}], got {list(value.shape)}")
-    return value.to(clouds.device) if value.is_cpu else value
+    tensor = indices(name, value, shape, ANY_RANK)
+    return tensor.to(device) if tensor.is_cpu else tensor
 
 
 def real(name: str, value: Any) -> float:
@@ -114,10 +111,29 @@ def height_and_width(name: str, value: Any, high: int) -> tuple[int, int]:
     return integer(name, height, 0, high), integer(name, width, 0, high)
 
 
-def choice(name: str, value: str, options: Mapping[str, T]) -> T:
+def pair(name: str, value: Any) -> tuple[float, float]:
+    try:
+        x, y = value
+    except (TypeError, ValueError):
+        raise TypeError(f"`{name}` must be (x, y), got {value!r}") from None
+    return real(name, x), real(name, y)
+
+
+def truth(name: str, value: Any) -> bool:
+    try:
+        return bool(value)
+    except (ValueError, RuntimeError):
+        raise TypeError(f"`{name}` must be true or false, got {value!r}") from None
+
+
+def one_of(name: str, value: str, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"`{name}` must be one of {', '.join(map(repr, options))}, got {value!r}")
-    return options[value]
+    return value
+
+
+def choice(name: str, value: str, options: Mapping[str, T]) -> T:
+    return options[one_of(name, value, options)]
 
 
 def anchor(device: DeviceLike) -> Tensor:

@@ -1,9 +1,22 @@
-"""What the C++ binding calls back in Python. See bindings/torch_bridge.hpp."""
+"""What the C++ binding uses of PyTorch. See bindings/torch.hpp."""
 
 from typing import NoReturn
 
 import torch
 from torch import Tensor
+
+Parameter = torch.nn.Parameter
+forward_ad = torch.autograd.forward_ad
+new_empty = Tensor.new_empty
+is_neg = Tensor.is_neg
+is_grad_enabled = torch.is_grad_enabled
+is_deterministic = torch._C._get_deterministic_algorithms
+in_functorch = torch._C._are_functorch_transforms_active
+dispatch_modes = torch._C._len_torch_dispatch_stack
+tracing_state = torch._C._get_tracing_state
+
+# In the order of `DType` in value.hpp.
+DTYPES = torch.float32, torch.float16, torch.bfloat16, torch.int32, torch.int64, torch.uint8
 
 
 def exchange_api() -> object:
@@ -11,16 +24,17 @@ def exchange_api() -> object:
     return getattr(Tensor, "__dlpack_c_exchange_api__", None)
 
 
-def dense_copy(tensor: Tensor) -> Tensor:
+def dense_copy(name: str, tensor: Tensor) -> Tensor:
     if tensor._is_zerotensor():
         return torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device)
-    return tensor.new_empty(tensor.shape).copy_(_detached(tensor))
+    if _lacks_data(tensor):
+        raise ValueError(f"`{name}`, of shape {list(tensor.shape)}, has no data")
+    return tensor.new_empty(tensor.shape).copy_(tensor.detach())
 
 
-def _detached(tensor: Tensor) -> Tensor:
-    if tensor.numel() and not tensor._is_zerotensor() and tensor.untyped_storage().nbytes() == 0:
-        raise ValueError(f"situ3d: a tensor of shape {list(tensor.shape)} has no data")
-    return tensor.detach()
+def _lacks_data(tensor: Tensor) -> bool:
+    """Sharded training frees a tensor's storage and leaves its shape."""
+    return tensor.numel() > 0 and tensor.untyped_storage().nbytes() == 0
 
 
 def raise_allocation_error(message: str) -> NoReturn:
@@ -32,7 +46,12 @@ def raise_allocation_error(message: str) -> NoReturn:
 
 
 def export(tensor: Tensor) -> object:
-    return torch.utils.dlpack.to_dlpack(_detached(tensor))  # type: ignore[attr-defined]
+    """A DLPack capsule, or None for a tensor that no kernel could read."""
+    if tensor.layout is not torch.strided or tensor.dtype not in DTYPES or tensor.is_meta:
+        return None
+    if not tensor._is_zerotensor() and _lacks_data(tensor):
+        raise ValueError(f"situ3d: a tensor of shape {list(tensor.shape)} has no data")
+    return torch.utils.dlpack.to_dlpack(tensor.detach())  # type: ignore[attr-defined]
 
 
 def allocate(size: int, gpu: int) -> Tensor:

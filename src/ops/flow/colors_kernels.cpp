@@ -1,6 +1,7 @@
 // The colour code of Baker et al., "A Database and Evaluation Methodology for Optical Flow".
 #include <numbers>
 
+#include "ops/flow/flow_op.hpp"
 #include "ops/flow/landing.hpp"
 #include "runtime/atomics.hpp"
 #include "runtime/loops.hpp"
@@ -9,7 +10,10 @@
 namespace situ3d {
 namespace {
 
-struct Vectors : FlowColorsJob {
+struct Vectors {
+  FlowField flow;
+  float* colors;
+  float max_length;
   /// For each image, the complement of the longest length's bits, which a minimum can find.
   uint32_t* longest;
 
@@ -66,15 +70,17 @@ struct Paint : Vectors {
 }  // namespace
 
 template <>
-void FlowColorsJob::run<kTarget>(const Context& ctx) const {
-  const Scratch<uint32_t> longest(ctx, max_length > 0 ? 0 : flow.images);
-  const Vectors vectors{*this, longest.data()};
+void FlowColorsOp::forward<kTarget>(const Context& ctx) const {
+  const FlowField field = field_of(flow);
+  const Scratch<uint32_t> longest(ctx, max_length.present ? 0 : field.images);
+  const Vectors vectors{field, colors.data, max_length, longest.data()};
   if (longest.data() != nullptr) {
-    const auto pieces = static_cast<int32_t>(ceil_div(flow.pixels(), FindLongest::kPiece));
-    fill_bytes(ctx, longest.data(), 0xff, flow.images * int64_t{sizeof(uint32_t)});
-    for_each_index(ctx, "flow_colors", int64_t{flow.images} * pieces, FindLongest{vectors, pieces});
+    const auto pieces = static_cast<int32_t>(ceil_div(field.pixels(), FindLongest::kPiece));
+    fill_bytes(ctx, longest.data(), 0xff, field.images * int64_t{sizeof(uint32_t)});
+    for_each_index(ctx, "flow_colors", int64_t{field.images} * pieces,
+                   FindLongest{vectors, pieces});
   }
-  for_each_index(ctx, "flow_colors", int64_t{flow.images} * flow.pixels(), Paint{vectors});
+  for_each_index(ctx, "flow_colors", int64_t{field.images} * field.pixels(), Paint{vectors});
 }
 
 }  // namespace situ3d

@@ -1,4 +1,4 @@
-// The checked arguments of flow.hpp, on their way to a back end. Absent arrays are null.
+// Pushing and pulling pixels along a flow, which `splat` and `warp` share. Absent arrays are null.
 #pragma once
 
 #include "runtime/dispatch.hpp"
@@ -26,7 +26,7 @@ struct ImageLayout {
 };
 
 /// `SplatOptions`, with its two weights given as the metrics that would weigh as much.
-struct Weighting {
+struct SplatWeighting {
   SplatMode mode = SplatMode::sum;
   float added = 0;
   float least = 0;
@@ -35,15 +35,15 @@ struct Weighting {
 };
 
 struct SplatJob {
-  FlowField flow;
-  ImageLayout layout;
-  Weighting weighting;
-  const void* image;
-  const float* metric;
-  void* warped;
-  float* weights;
-  float* record;
-  bool saturates;
+  FlowField flow = {};
+  ImageLayout layout = {};
+  SplatWeighting weighting = {};
+  const void* image = nullptr;
+  const float* metric = nullptr;
+  void* warped = nullptr;
+  float* weights = nullptr;
+  float* record = nullptr;
+  bool saturates = false;
 
   template <Target>
   void run(const Context& ctx) const;
@@ -51,28 +51,19 @@ struct SplatJob {
 
 /// The backward pass of a splat, in which each pixel reads the four that it was pushed to.
 struct PullJob {
-  FlowField flow;
-  ImageLayout layout;
-  Weighting weighting;
-  const void* image;
-  const float* metric;
-  const void* warped;
-  const float* record;
-  const void* grad_warped;
-  const float* grad_weights;
-  void* grad_image;
-  float* grad_flow;
-  float* grad_metric;
+  FlowField flow = {};
+  ImageLayout layout = {};
+  SplatWeighting weighting = {};
+  const void* image = nullptr;
+  const float* metric = nullptr;
+  const void* warped = nullptr;
+  const float* record = nullptr;
+  const void* grad_warped = nullptr;
+  const float* grad_weights = nullptr;
+  void* grad_image = nullptr;
+  float* grad_flow = nullptr;
+  float* grad_metric = nullptr;
   bool saturates = false;  // For a warp, whose result this is.
-
-  template <Target>
-  void run(const Context& ctx) const;
-};
-
-struct FlowColorsJob {
-  FlowField flow;
-  float* colors;
-  float max_length;
 
   template <Target>
   void run(const Context& ctx) const;

@@ -40,15 +40,15 @@ struct Landing {
 
 // Weights are kept relative to a level, the largest metric at their pixel, so none overflows.
 
-SITU3D_FN float level_of(const Weighting& weighting, float metric) {
+SITU3D_FN float level_of(const SplatWeighting& weighting, float metric) {
   return weighting.mode == SplatMode::softmax ? metric : fabsf(metric);
 }
 
-SITU3D_FN float relative_weight(const Weighting& weighting, float metric, float level) {
+SITU3D_FN float relative_weight(const SplatWeighting& weighting, float metric, float level) {
   return weighting.mode == SplatMode::softmax ? expf(metric - level) : metric / level;
 }
 
-SITU3D_FN float absolute_weight(const Weighting& weighting, float metric) {
+SITU3D_FN float absolute_weight(const SplatWeighting& weighting, float metric) {
   return weighting.mode == SplatMode::softmax ? expf(metric) : metric;
 }
 
@@ -69,13 +69,13 @@ struct Divisor {
   /// A divisor that has a lower bound is positive, so its sign is free to say that it was raised.
   SITU3D_FN float packed() const { return follows_weights ? reciprocal : -reciprocal; }
 
-  static SITU3D_FN Divisor unpack(const Weighting& weighting, float packed) {
+  static SITU3D_FN Divisor unpack(const SplatWeighting& weighting, float packed) {
     const bool raised = weighting.has_least && packed < 0;
     return {raised ? -packed : packed, !raised};
   }
 };
 
-SITU3D_FN Divisor divisor_of(const Weighting& weighting, float level, float total) {
+SITU3D_FN Divisor divisor_of(const SplatWeighting& weighting, float level, float total) {
   if (weighting.mode == SplatMode::sum) return {1, false};
   const float sum = total + relative_weight(weighting, weighting.added, level);
   const float least =

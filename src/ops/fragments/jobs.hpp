@@ -1,38 +1,28 @@
-// The checked arguments of fragments.hpp, on their way to a back end. Absent views have null data.
+// Soft rasterizing, as the back ends' schedules take it. Absent views have null data.
 //
 // Kernels see the layers of a row of pixels as one row of slots: [images, height, width x layers].
 #pragma once
 
-#include "ops/raster/jobs.hpp"
+#include "geometry/mesh.hpp"
+#include "runtime/dispatch.hpp"
 #include "situ3d/fragments.hpp"
 
 namespace situ3d {
 
-/// The points of an image as its one row of pixels.
-template <class T>
-View<T, 4> as_row(const View<T, 3>& view) {
-  return {view.data, {view.shape[0], 1, view.shape[1], view.shape[2]}};
+/// [images, height, width, layers], with or without a last axis of channels.
+template <class T, int Rank>
+constexpr View<T, 4> as_slots(const View<T, Rank>& view) {
+  const auto& shape = view.shape;
+  return {view.data, {shape[0], shape[1], shape[2] * shape[3], Rank == 5 ? view.row_size() : 1}};
 }
 
-struct ProjectJob {
-  Cameras cameras;
-  View<const float, 4> points;
-  View<float, 4> positions;
-
-  template <Target>
-  void run(const Context& ctx) const;
-};
-
-struct ProjectBackwardJob {
-  Cameras cameras;
-  View<const float, 4> points;
-  View<const float, 4> grad_positions;
-  View<float, 4> grad_points;
-  View<float, 3> grad_cameras;
-
-  template <Target>
-  void run(const Context& ctx) const;
-};
+/// Each 64-bit id as two words.
+template <class Word, class T>
+constexpr View<Word, 4> as_words(const View<T, 4>& ids) {
+  using Erased = std::conditional_t<std::is_const_v<T>, const void, void>;
+  return {static_cast<Word*>(static_cast<Erased*>(ids.data)),
+          {ids.shape[0], ids.shape[1], ids.shape[2] * ids.shape[3], 2}};
+}
 
 struct SoftScene {
   Meshes meshes;
@@ -90,28 +80,6 @@ struct SilhouetteBackwardJob {
   const float* alpha;
   const float* grad_alpha;
   View<float, 3> grad_positions;
-
-  template <Target>
-  void run(const Context& ctx) const;
-};
-
-struct InterpolateFragmentsJob {
-  Meshes meshes;
-  View<const int32_t, 4> ids;
-  View<const float, 4> barycentrics;
-  View<float, 4> values;
-
-  template <Target>
-  void run(const Context& ctx) const;
-};
-
-struct InterpolateFragmentsBackwardJob {
-  Meshes meshes;
-  View<const int32_t, 4> ids;
-  View<const float, 4> barycentrics;
-  View<const float, 4> grad_values;
-  View<float, 3> grad_attributes;
-  View<float, 4> grad_barycentrics;
 
   template <Target>
   void run(const Context& ctx) const;

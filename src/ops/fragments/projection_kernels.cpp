@@ -1,5 +1,5 @@
 // From the world to the positions that the soft rasterizer takes.
-#include "ops/fragments/jobs.hpp"
+#include "ops/fragments/projection_op.hpp"
 #include "runtime/accumulate.hpp"
 
 namespace situ3d {
@@ -10,7 +10,7 @@ struct Camera {
   Vec<Float3, 4> to_view;
   Vec<Float4, 4> to_position;
 
-  SITU3D_FN Camera(const Cameras& cameras, int64_t image) {
+  SITU3D_FN Camera(const ProjectOp& cameras, int64_t image) {
     const float sign = cameras.half_turn ? -1 : 1;
     SITU3D_UNROLL
     for (int row = 0; row < 4; ++row) {
@@ -34,36 +34,37 @@ SITU3D_FN Float3 apply_vjp(const Vec<Row, 4>& matrix, const Row& grad) {
   return make_vec<3>([&](int row) { return dot(matrix[row], grad); });
 }
 
-struct Project : ProjectJob {
+struct Project : ProjectOp {
   SITU3D_FN void operator()(const Pixels& vertices) const {
-    const Camera camera(cameras, vertices.image);
-    vertices.store(positions,
-                   apply(camera.to_position, apply(camera.to_view, vertices.load<3>(points))));
+    const Camera camera(*this, vertices.image);
+    vertices.store(
+        as_row(positions),
+        apply(camera.to_position, apply(camera.to_view, vertices.load<3>(as_row(points)))));
   }
 };
 
-struct ProjectBackward : ProjectBackwardJob {
+struct ProjectBackward : ProjectOp {
   static constexpr int kWidth = 4;
 
   template <class Sums>
   SITU3D_FN void operator()(const Strip& strip, Sums& sums) const {
     HeldTerms<8, 4> held;
-    const Camera camera(cameras, strip.image);
+    const Camera camera(*this, strip.image);
     for (int step = 0; step < strip.size(); ++step) {
       const Pixels vertices = strip[step];
-      const Float4 grad = vertices.load<4>(grad_positions);
+      const Float4 grad = vertices.load<4>(as_row(positions.grad));
       const Float3 grad_view = apply_vjp(camera.to_position, grad);
-      if (grad_points.data != nullptr)
-        vertices.store(grad_points, apply_vjp(camera.to_view, grad_view));
-      if (grad_cameras.data == nullptr) continue;
+      if (points.grad.data != nullptr)
+        vertices.store(as_row(points.grad), apply_vjp(camera.to_view, grad_view));
+      if (projections.grad.data == nullptr) continue;
 
-      const Float3 point = vertices.load<3>(points);
+      const Float3 point = vertices.load<3>(as_row(points));
       const Float3 view = apply(camera.to_view, point);
-      const float sign = cameras.half_turn ? -1 : 1;
+      const float sign = half_turn ? -1 : 1;
       const Float4 of_pose{grad_view[0], grad_view[1], grad_view[2], Float{}};
       const Float4 of_lens{grad[0] * sign, grad[1] * sign, Float{}, grad[3]};
       const auto where = make_vec<8>(
-          [&](int row) { return rows_at(grad_cameras.item(strip.image), splat(row), 4); });
+          [&](int row) { return rows_at(projections.grad.item(strip.image), splat(row), 4); });
       held.add(sums, {{of_pose * point[0], of_pose * point[1], of_pose * point[2], of_pose,
                        of_lens * view[0], of_lens * view[1], of_lens * view[2], of_lens},
                       where,
@@ -78,13 +79,13 @@ struct ProjectBackward : ProjectBackwardJob {
 }  // namespace
 
 template <>
-void ProjectJob::run<kTarget>(const Context& ctx) const {
-  for_each_pixel(ctx, "project", extent_of(points), Project{*this});
+void ProjectOp::forward<kTarget>(const Context& ctx) const {
+  for_each_pixel(ctx, "project", extent_of(as_row(points)), Project{*this});
 }
 
 template <>
-void ProjectBackwardJob::run<kTarget>(const Context& ctx) const {
-  accumulate_over_pixels(ctx, "project_backward", extent_of(points), grad_cameras,
+void ProjectOp::backward<kTarget>(const Context& ctx) const {
+  accumulate_over_pixels(ctx, "project_backward", extent_of(as_row(points)), projections.grad,
                          ProjectBackward{*this});
 }
 

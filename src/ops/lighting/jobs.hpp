@@ -1,4 +1,4 @@
-// The checked arguments of lighting.hpp, on their way to a back end.
+// The steps of a prefilter, which its forward and backward passes share.
 #pragma once
 
 #include "runtime/dispatch.hpp"
@@ -29,36 +29,6 @@ struct PrefilterJob {
   float max_cosine;
   float max_angle;
   float max_chord_squared;
-
-  template <Target>
-  void run(const Context& ctx) const;
-};
-
-struct CubemapDirectionsJob {
-  View<float, 4> directions;
-
-  template <Target>
-  void run(const Context& ctx) const;
-};
-
-struct CubemapPanoramaUvJob {
-  float half_row;
-  View<float, 4> uv;
-
-  template <Target>
-  void run(const Context& ctx) const;
-};
-
-struct PanoramaDirectionsJob {
-  float pole_margin;
-  View<float, 3> directions;
-
-  template <Target>
-  void run(const Context& ctx) const;
-};
-
-struct SplitSumJob {
-  View<float, 4> table;  // One image.
 
   template <Target>
   void run(const Context& ctx) const;

@@ -1,5 +1,6 @@
 // Where the texels of cube maps and panoramas lie on the sphere, and how much of it they cover.
 #include "ops/lighting/prefilter.hpp"
+#include "ops/lighting/sphere_op.hpp"
 #include "runtime/loops.hpp"
 
 namespace situ3d {
@@ -47,23 +48,24 @@ struct TexelAreas : TexelAreasJob {
   }
 };
 
-struct CubemapDirections : CubemapDirectionsJob {
+struct CubemapDirections : CubemapDirectionsOp {
   SITU3D_FN void operator()(int64_t index) const {
     const Direction direction = texel_direction(index, directions.shape[1]);
     for (int axis = 0; axis < 3; ++axis) directions.data[3 * index + axis] = direction[axis];
   }
 };
 
-struct CubemapPanoramaUv : CubemapPanoramaUvJob {
+struct CubemapPanoramaUv : CubemapPanoramaUvOp {
   SITU3D_FN void operator()(int64_t index) const {
     const Direction d = texel_direction(index, uv.shape[1]);
+    const float half_row = 0.5F / static_cast<float>(rows.value);
     const float polar = atan2f(sqrtf(d[0] * d[0] + d[2] * d[2]), d[1]);
     uv.data[2 * index] = atan2f(d[0], -d[2]) / (2 * kPi) + 0.5F;
     uv.data[2 * index + 1] = fminf(fmaxf(polar / kPi, half_row), 1 - half_row);
   }
 };
 
-struct PanoramaDirections : PanoramaDirectionsJob {
+struct PanoramaDirections : PanoramaDirectionsOp {
   SITU3D_FN void operator()(int64_t index) const {
     const int64_t row = index / directions.shape[1];
     const int64_t column = index % directions.shape[1];
@@ -86,17 +88,17 @@ void TexelAreasJob::run<kTarget>(const Context& ctx) const {
 }
 
 template <>
-void CubemapDirectionsJob::run<kTarget>(const Context& ctx) const {
+void CubemapDirectionsOp::forward<kTarget>(const Context& ctx) const {
   for_each_index(ctx, "cubemap_directions", directions.size() / 3, CubemapDirections{*this});
 }
 
 template <>
-void CubemapPanoramaUvJob::run<kTarget>(const Context& ctx) const {
+void CubemapPanoramaUvOp::forward<kTarget>(const Context& ctx) const {
   for_each_index(ctx, "cubemap_panorama_uv", uv.size() / 2, CubemapPanoramaUv{*this});
 }
 
 template <>
-void PanoramaDirectionsJob::run<kTarget>(const Context& ctx) const {
+void PanoramaDirectionsOp::forward<kTarget>(const Context& ctx) const {
   for_each_index(ctx, "panorama_directions", directions.size() / 3, PanoramaDirections{*this});
 }
 

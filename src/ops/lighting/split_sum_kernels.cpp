@@ -2,7 +2,7 @@
 // the viewer sees (Dupuy and Benyoub's spherical caps), which leaves a weight between 0 and 1.
 #include <cmath>
 
-#include "ops/lighting/jobs.hpp"
+#include "ops/lighting/prefilter_op.hpp"
 #include "runtime/loops.hpp"
 
 namespace situ3d {
@@ -17,7 +17,7 @@ SITU3D_FN Float masking_root(Float cosine, Float alpha) {
   return sqrt(cosine * cosine + alpha * alpha * (1.0F - cosine * cosine));
 }
 
-struct SplitSum : SplitSumJob {
+struct SplitSum : SplitSumTableOp {
   SITU3D_FN void operator()(const Pixels& pixels) const {
     const Float view_z = (to_float(pixels.x) + 0.5F) / static_cast<float>(table.shape[2]);
     const Float roughness = (to_float(pixels.y) + 0.5F) / static_cast<float>(table.shape[1]);
@@ -56,7 +56,7 @@ struct SplitSum : SplitSumJob {
 }  // namespace
 
 template <>
-void SplitSumJob::run<kTarget>(const Context& ctx) const {
+void SplitSumTableOp::forward<kTarget>(const Context& ctx) const {
   for_each_pixel(ctx, "split_sum_table", extent_of(table), SplitSum{*this});
 }
 

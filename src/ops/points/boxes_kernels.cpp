@@ -1,7 +1,7 @@
 // Points in oriented boxes.
 #include <cmath>
 
-#include "ops/points/jobs.hpp"
+#include "ops/points/boxes_op.hpp"
 #include "runtime/group.hpp"
 #include "runtime/memory.hpp"
 
@@ -15,7 +15,7 @@ struct BoxGroup {
   float fields[kFields][kGroup];
 };
 
-struct PrepareBoxes : PointsInBoxesJob {
+struct PrepareBoxes : PointsInBoxesOp {
   BoxGroup* groups;
   int64_t groups_per_cloud;
 
@@ -41,7 +41,8 @@ struct PrepareBoxes : PointsInBoxesJob {
   }
 };
 
-struct TestPoints : PointsInBoxesJob {
+struct TestPoints : PointsInBoxesOp {
+  Batch batch;
   const BoxGroup* groups;
   int64_t groups_per_cloud;
 
@@ -61,28 +62,31 @@ struct TestPoints : PointsInBoxesJob {
     const int64_t count = boxes.shape[1];
     const bool valid = batch.takes_part(cloud, index % batch.capacity);
     int32_t first = -1;
-    for (int64_t g = 0; g < groups_per_cloud && (inside != nullptr || first < 0); ++g) {
+    for (int64_t g = 0; g < groups_per_cloud && (inside.data != nullptr || first < 0); ++g) {
       const uint32_t bits =
           valid ? holders(groups[cloud * groups_per_cloud + g], batch.points + 3 * index) : 0;
       if (first < 0 && bits != 0) first = static_cast<int32_t>(g * kGroup + lowest_slot(bits));
-      if (inside == nullptr) continue;
+      if (inside.data == nullptr) continue;
       for_each_slot([&](int slot) {
-        if (g * kGroup + slot < count) inside[index * count + g * kGroup + slot] = bits >> slot & 1;
+        if (g * kGroup + slot < count)
+          inside.data[index * count + g * kGroup + slot] = bits >> slot & 1;
       });
     }
-    if (first_box != nullptr && is_leader()) first_box[index] = first;
+    if (first_box.data != nullptr && is_leader()) first_box.data[index] = first;
   }
 };
 
 }  // namespace
 
 template <>
-void PointsInBoxesJob::run<kTarget>(const Context& ctx) const {
+void PointsInBoxesOp::forward<kTarget>(const Context& ctx) const {
+  const Batch batch = batch_of(points, lengths.data);
   const int64_t per_cloud = ceil_div(boxes.shape[1], kGroup);
   const Scratch<BoxGroup> groups(ctx, batch.clouds * per_cloud);
   for_each_index(ctx, "points_in_boxes.prepare", batch.clouds * per_cloud * kGroup,
                  PrepareBoxes{*this, groups.data(), per_cloud});
-  for_each_group(ctx, "points_in_boxes", batch.size(), TestPoints{*this, groups.data(), per_cloud});
+  for_each_group(ctx, "points_in_boxes", batch.size(),
+                 TestPoints{*this, batch, groups.data(), per_cloud});
 }
 
 }  // namespace situ3d

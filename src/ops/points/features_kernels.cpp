@@ -2,7 +2,8 @@
 // which share the cost of reading the row's indices.
 #include <cmath>
 
-#include "ops/points/jobs.hpp"
+#include "ops/points/features_op.hpp"
+#include "ops/points/transfer.hpp"
 #include "runtime/accumulate.hpp"
 
 namespace situ3d {
@@ -61,7 +62,11 @@ struct Item {
   }
 };
 
-struct SumFeatures : SumFeaturesJob {
+struct SumFeatures : Transfer {
+  const float* features;
+  const float* weights;
+  float* sums;
+
   SITU3D_FN void operator()(int64_t index) const {
     const Item item(*this, index);
     Vec<float, kChunk> total = {};
@@ -72,7 +77,11 @@ struct SumFeatures : SumFeaturesJob {
   }
 };
 
-struct MaxFeatures : MaxFeaturesJob {
+struct MaxFeatures : Transfer {
+  const float* features;
+  float* maxima;
+  int32_t* sources;
+
   SITU3D_FN void operator()(int64_t index) const {
     const Item item(*this, index);
     Vec<float, kChunk> best = {};
@@ -90,7 +99,11 @@ struct MaxFeatures : MaxFeaturesJob {
   }
 };
 
-struct WeightGradients : SumFeaturesBackwardJob {
+struct WeightGradients : Transfer {
+  const float* features;
+  const float* grad_sums;
+  float* grad_weights;
+
   SITU3D_FN void operator()(int64_t slot) const {
     const int64_t cloud = slot / k / target.rows;
     const int64_t row = slot / k % target.rows;
@@ -99,7 +112,7 @@ struct WeightGradients : SumFeaturesBackwardJob {
     for (int c = 0; id >= 0 && id < source.rows && c < source.channels; ++c) {
       total += features[source.at(cloud, id, c)] * grad_sums[target.at(cloud, row, c)];
     }
-    grad_weights.data[slot] = total;
+    grad_weights[slot] = total;
   }
 };
 
@@ -196,53 +209,83 @@ struct UnpackChunks : Transfer {
   }
 };
 
-void scatter_through_chunks(const Context& ctx, const char* name,
-                            const SumFeaturesBackwardJob& job) {
-  const Transfer sources{job.clouds, job.source, job.source, nullptr, 0};
-  const int64_t words = Item::count(sources) * kChunk;
-  const Scratch<float> chunks(ctx, words);
-  accumulate_over_pixels(ctx, name, {job.clouds * chunks_of(job), 1, job.target.rows},
-                         View<float, 1>{chunks.data(), {words}},
-                         ScatterToChunks{job, job.weights, job.grad_sums, chunks.data()});
-  for_each_index(ctx, name, Item::count(sources),
-                 UnpackChunks{sources, chunks.data(), job.grad_features.data});
-}
-
 void scatter_to_sources(const Context& ctx, const char* name, const View<float, 3>& grad_features,
                         const ScatterToSources& kernel) {
   const Extent extent{kernel.clouds * chunks_of(kernel), 1, kernel.target.rows};
   if (grad_features.size() > 0) accumulate_over_pixels(ctx, name, extent, grad_features, kernel);
 }
 
+void scatter_sums(const Context& ctx, const Transfer& transfer, const float* weights,
+                  const float* grad_sums, const View<float, 3>& grad_features) {
+  constexpr const char* kName = "sum_features_backward";
+  const auto [clouds, source, target, indices, k] = transfer;
+  // Going through chunks costs a copy, which is repaid once most points are hit.
+  if (grad_features.size() == 0 || source.channels <= 1 || int64_t{target.rows} * k < source.rows) {
+    return scatter_to_sources(ctx, kName, grad_features,
+                              {transfer, weights, grad_sums, grad_features.data, false});
+  }
+  const Transfer sources{clouds, source, source, nullptr, 0};
+  const int64_t words = Item::count(sources) * kChunk;
+  const Scratch<float> chunks(ctx, words);
+  accumulate_over_pixels(ctx, kName, {clouds * chunks_of(transfer), 1, target.rows},
+                         View<float, 1>{chunks.data(), {words}},
+                         ScatterToChunks{transfer, weights, grad_sums, chunks.data()});
+  for_each_index(ctx, kName, Item::count(sources),
+                 UnpackChunks{sources, chunks.data(), grad_features.data});
+}
+
+Transfer transfer_of(const GatherFeaturesOp& op) {
+  return transfer_of(op.features, op.channels_first, op.indices.data, op.indices.shape[1], 1);
+}
+
+template <class Op>
+Transfer transfer_of(const Op& op) {
+  const auto [clouds, rows, k] = op.indices.shape;
+  return transfer_of(op.features, op.channels_first, op.indices.data, rows, k);
+}
+
 }  // namespace
 
 template <>
-void SumFeaturesJob::run<kTarget>(const Context& ctx) const {
-  for_each_index(ctx, "sum_features", Item::count(*this), SumFeatures{*this});
+void GatherFeaturesOp::forward<kTarget>(const Context& ctx) const {
+  const SumFeatures kernel{transfer_of(*this), features.data, nullptr, gathered.data};
+  for_each_index(ctx, "gather_features", Item::count(kernel), kernel);
 }
 
 template <>
-void SumFeaturesBackwardJob::run<kTarget>(const Context& ctx) const {
-  constexpr const char* kName = "sum_features_backward";
-  // The copy is repaid once most points are hit.
-  if (grad_features.size() > 0 && source.channels > 1 && int64_t{target.rows} * k >= source.rows) {
-    scatter_through_chunks(ctx, kName, *this);
-  } else {
-    scatter_to_sources(ctx, kName, grad_features,
-                       {*this, weights, grad_sums, grad_features.data, false});
-  }
-  for_each_index(ctx, "sum_features_backward.weights", grad_weights.size(), WeightGradients{*this});
+void GatherFeaturesOp::backward<kTarget>(const Context& ctx) const {
+  scatter_sums(ctx, transfer_of(*this), nullptr, gathered.grad.data, features.grad);
 }
 
 template <>
-void MaxFeaturesJob::run<kTarget>(const Context& ctx) const {
-  for_each_index(ctx, "max_pool_features", Item::count(*this), MaxFeatures{*this});
+void SumFeaturesOp::forward<kTarget>(const Context& ctx) const {
+  const SumFeatures kernel{transfer_of(*this), features.data, weights.data, sums.data};
+  for_each_index(ctx, "sum_features", Item::count(kernel), kernel);
 }
 
 template <>
-void MaxFeaturesBackwardJob::run<kTarget>(const Context& ctx) const {
-  scatter_to_sources(ctx, "max_pool_features_backward", grad_features,
-                     {*this, nullptr, grad_maxima, grad_features.data, true});
+void SumFeaturesOp::backward<kTarget>(const Context& ctx) const {
+  Checker("sum_features_backward")
+      .that(features.data != nullptr || features.size() == 0 || !weights.grad.present,
+            "`grad_weights` needs `features`, got none");
+  scatter_sums(ctx, transfer_of(*this), weights.data, sums.grad.data, features.grad);
+  for_each_index(
+      ctx, "sum_features_backward.weights", weights.grad.size(),
+      WeightGradients{transfer_of(*this), features.data, sums.grad.data, weights.grad.data});
+}
+
+template <>
+void MaxPoolFeaturesOp::forward<kTarget>(const Context& ctx) const {
+  const MaxFeatures kernel{transfer_of(*this), features.data, maxima.data, sources.data};
+  for_each_index(ctx, "max_pool_features", Item::count(kernel), kernel);
+}
+
+template <>
+void MaxPoolFeaturesOp::backward<kTarget>(const Context& ctx) const {
+  const int64_t rows = sources.shape[channels_first ? 2 : 1];
+  scatter_to_sources(ctx, "max_pool_features_backward", features.grad,
+                     {transfer_of(features, channels_first, sources.data, rows, 1), nullptr,
+                      maxima.grad.data, features.grad.data, true});
 }
 
 }  // namespace situ3d

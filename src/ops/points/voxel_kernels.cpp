@@ -1,7 +1,7 @@
 // Voxel grids by sorting. A cell is named by three whole floats, so the grid has no bounds.
 #include <cmath>
 
-#include "ops/points/jobs.hpp"
+#include "ops/points/voxels_op.hpp"
 #include "runtime/loops.hpp"
 #include "runtime/sort.hpp"
 
@@ -11,7 +11,9 @@ namespace {
 constexpr uint32_t kNoCell = 0xffffffffU;
 constexpr uint32_t kSignBit = 0x80000000U;
 
-struct Cells : VoxelizeJob {
+struct Cells : VoxelizeOp {
+  Batch batch;
+
   /// Along one axis, for a point numbered across the batch, in bits that sort like the cells.
   SITU3D_FN uint32_t cell(int64_t point, int axis) const {
     if (!batch.takes_part(point / batch.capacity, point % batch.capacity)) return kNoCell;
@@ -43,8 +45,8 @@ struct KeepOrder : Cells {
   Pairs pairs;
 
   SITU3D_FN void operator()(int64_t i) const {
-    voxels.order.data[i] = pairs.values[i] % batch.capacity;
-    voxel_of_point[i] = -1;
+    order.data[i] = pairs.values[i] % batch.capacity;
+    assignment.data[i] = -1;
   }
 };
 
@@ -56,7 +58,7 @@ struct KeysOfEnds : Cells {
     const int64_t cloud = i / batch.capacity;
     const auto place = static_cast<int32_t>(i % batch.capacity);
     const auto at = [&](int64_t j, int axis) {
-      return cell(cloud * batch.capacity + voxels.order.data[j], axis);
+      return cell(cloud * batch.capacity + order.data[j], axis);
     };
     bool last = place + 1 == batch.capacity;
     for (int axis = 0; axis < 3 && !last; ++axis) last = at(i, axis) != at(i + 1, axis);
@@ -83,48 +85,49 @@ struct NumberVoxels : Cells {
 
   SITU3D_FN void operator()(int64_t voxel) const {
     const Run run(pairs.values, batch.capacity, voxel);
-    voxels.ends.data[voxel] = run.end;
+    ends.data[voxel] = run.end;
     for (int32_t place = run.begin; place < run.end; ++place) {
-      voxel_of_point[run.cloud_start + voxels.order.data[run.cloud_start + place]] =
+      assignment.data[run.cloud_start + order.data[run.cloud_start + place]] =
           static_cast<int32_t>(voxel - run.cloud_start);
     }
   }
 };
 
-struct Means : VoxelMeansJob {
+struct Means : VoxelMeansOp {
   SITU3D_FN void operator()(int64_t index) const {
-    const int64_t channels = values.row_size();
-    const int64_t capacity = values.shape[1];
-    const Run run(voxels.ends.data, capacity, index / channels);
+    const int64_t channels = features.row_size();
+    const int64_t capacity = features.shape[1];
+    const Run run(ends.data, capacity, index / channels);
     double total = 0;
     for (int32_t place = run.begin; place < run.end; ++place) {
-      const int32_t point = voxels.order.data[run.cloud_start + place];
+      const int32_t point = order.data[run.cloud_start + place];
       if (point < 0 || point >= capacity) continue;
-      total += values.data[(run.cloud_start + point) * channels + index % channels];
+      total += features.data[(run.cloud_start + point) * channels + index % channels];
     }
-    means[index] = run.begin < run.end ? static_cast<float>(total / (run.end - run.begin)) : 0.0F;
+    means.data[index] =
+        run.begin < run.end ? static_cast<float>(total / (run.end - run.begin)) : 0.0F;
   }
 };
 
 /// A point with no voxel takes its cloud's last number, which is then free.
-struct KeysOfLabels : VoxelLabelsJob {
+struct KeysOfLabels : VoxelLabelsOp {
   Pairs pairs;
 
   SITU3D_FN void operator()(int64_t i) const {
-    const int64_t capacity = voxels.order.row_size();
-    const int32_t voxel = voxel_of_point[i];
+    const int64_t capacity = order.row_size();
+    const int32_t voxel = assignment.data[i];
     const uint64_t place =
         i - i % capacity + (voxel >= 0 && voxel < capacity ? voxel : capacity - 1);
-    pairs.keys[i] = place << 32 | (static_cast<uint32_t>(labels[i]) ^ kSignBit);
-    pairs.values[i] = labels[i];
+    pairs.keys[i] = place << 32 | (static_cast<uint32_t>(labels.data[i]) ^ kSignBit);
+    pairs.values[i] = labels.data[i];
   }
 };
 
-struct CountLabels : VoxelLabelsJob {
+struct CountLabels : VoxelLabelsOp {
   Pairs pairs;
 
   SITU3D_FN void operator()(int64_t voxel) const {
-    const Run run(voxels.ends.data, voxels.order.row_size(), voxel);
+    const Run run(ends.data, order.row_size(), voxel);
     const int32_t* sorted = pairs.values + run.cloud_start;
     int32_t winner = 0;
     for (int32_t place = run.begin, streak = 0, longest = 0; place < run.end; ++place) {
@@ -133,15 +136,16 @@ struct CountLabels : VoxelLabelsJob {
       longest = streak;
       winner = sorted[place];
     }
-    winners[voxel] = winner;
+    winners.data[voxel] = winner;
   }
 };
 
 }  // namespace
 
 template <>
-void VoxelizeJob::run<kTarget>(const Context& ctx) const {
-  const Cells cells{*this};
+void VoxelizeOp::forward<kTarget>(const Context& ctx) const {
+  const Batch batch = batch_of(points, lengths.data);
+  const Cells cells{*this, batch};
   const int64_t count = batch.size();
   Sorter sorter(ctx, count);
   for_each_index(ctx, "voxelize.xy", count, KeysInPlane{cells, sorter.pairs()});
@@ -155,16 +159,16 @@ void VoxelizeJob::run<kTarget>(const Context& ctx) const {
 }
 
 template <>
-void VoxelMeansJob::run<kTarget>(const Context& ctx) const {
-  for_each_index(ctx, "voxel_means", values.size(), Means{*this});
+void VoxelMeansOp::forward<kTarget>(const Context& ctx) const {
+  for_each_index(ctx, "voxel_means", features.size(), Means{*this});
 }
 
 template <>
-void VoxelLabelsJob::run<kTarget>(const Context& ctx) const {
-  const int64_t count = voxels.order.size();
+void VoxelLabelsOp::forward<kTarget>(const Context& ctx) const {
+  const int64_t count = order.size();
   Sorter sorter(ctx, count);
   for_each_index(ctx, "voxel_labels.keys", count, KeysOfLabels{*this, sorter.pairs()});
-  sorter.sort(32 + bits_for(count), voxels.order.row_size());
+  sorter.sort(32 + bits_for(count), order.row_size());
   for_each_index(ctx, "voxel_labels", count, CountLabels{*this, sorter.pairs()});
 }
 

@@ -1,4 +1,4 @@
-// The checked arguments of pose.hpp, on their way to a back end. Absent views have null data.
+// Mean shift, as the back ends' schedules take it.
 #pragma once
 
 #include "runtime/dispatch.hpp"
@@ -6,33 +6,6 @@
 #include "spatial/batch.hpp"
 
 namespace situ3d {
-
-struct DepthNormalsJob {
-  View<const float, 3> depth;
-  View<float, 4> normals;
-  DepthNormalOptions options;
-
-  template <Target>
-  void run(const Context& ctx) const;
-};
-
-struct PointNormalsJob {
-  Batch batch;
-  View<const int32_t, 3> neighbors;
-  float* normals;
-
-  template <Target>
-  void run(const Context& ctx) const;
-};
-
-struct MeanShiftJob {
-  Batch votes;
-  MeanShiftResult result;
-  MeanShiftOptions options;
-
-  template <Target>
-  void run(const Context& ctx) const;
-};
 
 /// The steps of a mean shift, between its set-up and its count.
 struct ShiftJob {
@@ -47,38 +20,6 @@ struct ShiftJob {
   constexpr float* half(int64_t step, int64_t set) const {
     return positions + (step % 2 * votes.clouds + set) * votes.capacity * width;
   }
-
-  template <Target>
-  void run(const Context& ctx) const;
-};
-
-struct PairsOfPoints {
-  Batch source;
-  const float* target;
-  const float* weights;
-};
-
-struct FitRigidJob : PairsOfPoints {
-  float* poses;
-
-  template <Target>
-  void run(const Context& ctx) const;
-};
-
-struct FitRigidBackwardJob : PairsOfPoints {
-  const float* grad_poses;
-  float* grad_source;
-  float* grad_target;
-  float* grad_weights;
-
-  template <Target>
-  void run(const Context& ctx) const;
-};
-
-struct TransformPointsJob {
-  View<const float, 3> poses;
-  View<const float, 3> points;
-  View<float, 3> moved;
 
   template <Target>
   void run(const Context& ctx) const;

@@ -1,6 +1,6 @@
 // Normals of a depth image, and of a cloud.
 #include "geometry/matrix.hpp"
-#include "ops/pose/jobs.hpp"
+#include "ops/pose/normals_op.hpp"
 #include "runtime/loops.hpp"
 #include "runtime/memory.hpp"
 
@@ -81,7 +81,9 @@ struct MedianFilter {
   }
 };
 
-struct PointNormals : PointNormalsJob {
+struct PointNormals : PointNormalsOp {
+  Batch batch;
+
   /// Calls `f` with the offset to each neighbour.
   template <class Function>
   SITU3D_FN void for_each_neighbor(int64_t index, const Function& f) const {
@@ -109,7 +111,7 @@ struct PointNormals : PointNormalsJob {
                       [&](const Double3& offset) { ahead += dot(offset, normal) > 0 ? 1 : 0; });
     SITU3D_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
-      normals[3 * index + axis] =
+      normals.data[3 * index + axis] =
           static_cast<float>(2 * ahead < count ? -normal[axis] : normal[axis]);
     }
   }
@@ -118,26 +120,27 @@ struct PointNormals : PointNormalsJob {
 }  // namespace
 
 template <>
-void DepthNormalsJob::run<kTarget>(const Context& ctx) const {
-  const Scratch<float> unfiltered(ctx, options.median ? normals.size() : 0);
-  const View<float, 4> fitted{options.median ? unfiltered.data() : normals.data, normals.shape};
-  const std::array<float, 2> center = options.principal_point.value_or(std::array<float, 2>{});
+void DepthNormalsOp::forward<kTarget>(const Context& ctx) const {
+  const Scratch<float> unfiltered(ctx, median ? normals.size() : 0);
+  const View<float, 4> fitted{median ? unfiltered.data() : normals.data, normals.shape};
+  const auto [focal_x, focal_y] = focal_length.value;
+  const auto [center_x, center_y] = principal_point.value;
   for_each_pixel(ctx, "depth_normals", extent_of(depth),
                  FitSlopes{depth,
                            fitted,
-                           {options.focal_x, options.focal_y},
-                           {center[0], center[1]},
-                           options.principal_point ? 1.0F : 0.0F,
-                           options.radius,
-                           options.max_depth,
-                           options.max_difference});
-  if (!options.median) return;
+                           {focal_x, focal_y},
+                           {center_x, center_y},
+                           principal_point.present ? 1.0F : 0.0F,
+                           radius,
+                           max_depth,
+                           max_difference});
+  if (!median) return;
   for_each_pixel(ctx, "depth_normals.median", extent_of(depth), MedianFilter{fitted, normals});
 }
 
 template <>
-void PointNormalsJob::run<kTarget>(const Context& ctx) const {
-  for_each_index(ctx, "point_normals", batch.size(), PointNormals{*this});
+void PointNormalsOp::forward<kTarget>(const Context& ctx) const {
+  for_each_index(ctx, "point_normals", points.size() / 3, PointNormals{*this, batch_of(points)});
 }
 
 }  // namespace situ3d

@@ -1,7 +1,7 @@
 // The weighted rigid fit, by Horn's quaternion method (J. Opt. Soc. Am. A 4, 1987), in double.
 // Sums are taken in a fixed order, so every back end gets the same pose.
 #include "geometry/matrix.hpp"
-#include "ops/pose/jobs.hpp"
+#include "ops/pose/rigid_op.hpp"
 #include "runtime/loops.hpp"
 #include "runtime/memory.hpp"
 
@@ -31,14 +31,14 @@ struct Moments {
   }
 };
 
-SITU3D_FN double weight_of(const PairsOfPoints& pairs, int64_t set, int64_t index) {
-  if (index >= pairs.source.length(set)) return 0;
+SITU3D_FN double weight_of(const FitRigidOp& pairs, int64_t set, int64_t index) {
+  if (index >= pairs.batch().length(set)) return 0;
   const float weight =
-      pairs.weights == nullptr ? 1 : pairs.weights[set * pairs.source.capacity + index];
+      pairs.weights.data == nullptr ? 1 : pairs.weights.data[set * pairs.batch().capacity + index];
   return weight < 0 ? 0 : weight;
 }
 
-struct SumParts : PairsOfPoints {
+struct SumParts : FitRigidOp {
   Moments* parts;
   int64_t parts_per_set;
 
@@ -46,9 +46,9 @@ struct SumParts : PairsOfPoints {
     const int64_t set = part / parts_per_set;
     const int64_t first = part % parts_per_set * kPointsPerPart;
     Moments total;
-    for (int64_t i = first; i < first + kPointsPerPart && i < source.capacity; ++i) {
-      const int64_t at = 3 * (set * source.capacity + i);
-      total.merge({weight_of(*this, set, i), widened(source.points + at), widened(target + at)});
+    for (int64_t i = first; i < first + kPointsPerPart && i < batch().capacity; ++i) {
+      const int64_t at = 3 * (set * batch().capacity + i);
+      total.merge({weight_of(*this, set, i), widened(source.data + at), widened(target.data + at)});
     }
     parts[part] = total;
   }
@@ -132,34 +132,37 @@ struct PullBackPoses {
   }
 };
 
-struct PullBackMoments : FitRigidBackwardJob {
+struct PullBackMoments : FitRigidOp {
   const Pullback* pullbacks;
 
   SITU3D_FN void operator()(int64_t index) const {
-    const int64_t set = index / source.capacity;
+    const int64_t set = index / batch().capacity;
     const Pullback& back = pullbacks[set];
-    const double weight = weight_of(*this, set, index % source.capacity);
+    const double weight = weight_of(*this, set, index % batch().capacity);
     Double3 to_source = {};
     Double3 to_target = {};
     double to_weight = 0;
     if (weight != 0) {
-      const Double3 a = widened(source.points + 3 * index) - back.moments.source;
-      const Double3 b = widened(target + 3 * index) - back.moments.target;
+      const Double3 a = widened(source.data + 3 * index) - back.moments.source;
+      const Double3 b = widened(target.data + 3 * index) - back.moments.target;
       const double share = 1 / back.moments.weight;
       to_source = times(transposed(back.grad_covariance), b) + back.grad_source_mean * share;
       to_target = times(back.grad_covariance, a) + back.grad_target_mean * share;
       to_weight = dot(b, to_target) + dot(a, back.grad_source_mean) * share;
     }
-    grad_weights[index] = static_cast<float>(to_weight);
+    const auto write = [](const View<float, 3>& grad, int64_t at, double value) {
+      if (grad.data != nullptr) grad.data[at] = static_cast<float>(value);
+    };
+    if (weights.grad.data != nullptr) weights.grad.data[index] = static_cast<float>(to_weight);
     SITU3D_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
-      grad_source[3 * index + axis] = static_cast<float>(to_source[axis] * weight);
-      grad_target[3 * index + axis] = static_cast<float>(to_target[axis] * weight);
+      write(source.grad, 3 * index + axis, to_source[axis] * weight);
+      write(target.grad, 3 * index + axis, to_target[axis] * weight);
     }
   }
 };
 
-struct TransformPoints : TransformPointsJob {
+struct TransformPoints : TransformPointsOp {
   SITU3D_FN void operator()(int64_t index) const {
     const int64_t set = index / moved.shape[1];
     const float* point = points.item(set) + 3 * (index % moved.shape[1]);
@@ -176,10 +179,10 @@ struct Parts {
   int64_t per_set;
   Scratch<Moments> moments;
 
-  Parts(const Context& ctx, const PairsOfPoints& pairs)
-      : per_set(ceil_div(pairs.source.capacity, kPointsPerPart)),
-        moments(ctx, pairs.source.clouds * per_set) {
-    for_each_index(ctx, "fit_rigid.moments", pairs.source.clouds * per_set,
+  Parts(const Context& ctx, const FitRigidOp& pairs)
+      : per_set(ceil_div(pairs.batch().capacity, kPointsPerPart)),
+        moments(ctx, pairs.batch().clouds * per_set) {
+    for_each_index(ctx, "fit_rigid.moments", pairs.batch().clouds * per_set,
                    SumParts{pairs, moments.data(), per_set});
   }
 };
@@ -187,24 +190,25 @@ struct Parts {
 }  // namespace
 
 template <>
-void FitRigidJob::run<kTarget>(const Context& ctx) const {
+void FitRigidOp::forward<kTarget>(const Context& ctx) const {
   const Parts parts(ctx, *this);
-  for_each_index(ctx, "fit_rigid", source.clouds,
-                 WritePoses{parts.moments.data(), parts.per_set, poses});
+  for_each_index(ctx, "fit_rigid", batch().clouds,
+                 WritePoses{parts.moments.data(), parts.per_set, poses.data});
 }
 
 template <>
-void FitRigidBackwardJob::run<kTarget>(const Context& ctx) const {
+void FitRigidOp::backward<kTarget>(const Context& ctx) const {
   const Parts parts(ctx, *this);
-  const Scratch<Pullback> pullbacks(ctx, source.clouds);
-  for_each_index(ctx, "fit_rigid_backward.poses", source.clouds,
-                 PullBackPoses{parts.moments.data(), parts.per_set, grad_poses, pullbacks.data()});
-  for_each_index(ctx, "fit_rigid_backward", source.size(),
+  const Scratch<Pullback> pullbacks(ctx, batch().clouds);
+  for_each_index(
+      ctx, "fit_rigid_backward.poses", batch().clouds,
+      PullBackPoses{parts.moments.data(), parts.per_set, poses.grad.data, pullbacks.data()});
+  for_each_index(ctx, "fit_rigid_backward", batch().size(),
                  PullBackMoments{*this, pullbacks.data()});
 }
 
 template <>
-void TransformPointsJob::run<kTarget>(const Context& ctx) const {
+void TransformPointsOp::forward<kTarget>(const Context& ctx) const {
   for_each_index(ctx, "transform_points", moved.size() / 3, TransformPoints{*this});
 }
 

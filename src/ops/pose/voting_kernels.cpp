@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "ops/pose/mean_shift.hpp"
+#include "ops/pose/mean_shift_op.hpp"
 #include "runtime/atomics.hpp"
 #include "runtime/loops.hpp"
 #include "runtime/memory.hpp"
@@ -99,33 +100,37 @@ struct WriteResult : Election {
 }  // namespace
 
 template <>
-void MeanShiftJob::run<kTarget>(const Context& ctx) const {
-  const int32_t width = votes.dimensions <= 3 ? 4 : kMaxMeanShiftDimensions;
-  const Scratch<float> memory(ctx, (2 * width + 1) * votes.size());
-  const Scratch<int32_t> unsettled(ctx, votes.clouds + 1);
-  const Scratch<Ballot> winners(ctx, votes.clouds);
-  fill_zero(ctx, unsettled.data(), votes.clouds + 1);
-  fill_bytes(ctx, winners.data(), 0xff, votes.clouds * int64_t{sizeof(Ballot)});
+void MeanShiftOp::forward<kTarget>(const Context& ctx) const {
+  const Batch batch = batch_of(votes, lengths.data);
+  const int32_t width = batch.dimensions <= 3 ? 4 : kMaxMeanShiftDimensions;
+  const Scratch<float> memory(ctx, (2 * width + 1) * batch.size());
+  const Scratch<int32_t> unsettled(ctx, batch.clouds + 1);
+  const Scratch<Ballot> winners(ctx, batch.clouds);
+  fill_zero(ctx, unsettled.data(), batch.clouds + 1);
+  fill_bytes(ctx, winners.data(), 0xff, batch.clouds * int64_t{sizeof(Ballot)});
 
-  const float squared = options.bandwidth * options.bandwidth;
-  const ShiftJob steps{votes,
+  const float squared = bandwidth * bandwidth;
+  const ShiftJob steps{batch,
                        memory.data(),
                        unsettled.data(),
                        width,
-                       options.max_steps,
+                       max_steps,
                        -0.5F * std::numbers::log2e_v<float> / squared,
-                       squared * options.tolerance * options.tolerance};
-  for_each_index(ctx, "mean_shift.lay_out", votes.size(), LayOut{steps});
+                       squared * tolerance * tolerance};
+  for_each_index(ctx, "mean_shift.lay_out", batch.size(), LayOut{steps});
   steps.run<kTarget>(ctx);
 
-  const Election election{steps, result, squared, memory.data() + 2 * width * votes.size(),
+  const Election election{steps,
+                          {centers, inliers, modes},
+                          squared,
+                          memory.data() + 2 * width * batch.size(),
                           winners.data()};
   with_dimensions(steps, [&](auto dimensions) {
-    for_each_pixel(ctx, "mean_shift.support", {votes.clouds, 1, votes.capacity},
+    for_each_pixel(ctx, "mean_shift.support", {batch.clouds, 1, batch.capacity},
                    CountSupport<dimensions()>{election});
   });
-  for_each_index(ctx, "mean_shift.ballots", votes.size(), CastBallots{election});
-  for_each_index(ctx, "mean_shift.result", votes.size() + votes.clouds, WriteResult{election});
+  for_each_index(ctx, "mean_shift.ballots", batch.size(), CastBallots{election});
+  for_each_index(ctx, "mean_shift.result", batch.size() + batch.clouds, WriteResult{election});
 }
 
 }  // namespace situ3d

@@ -5,6 +5,7 @@
 // A first pass records, in a byte per pixel, which edge the pixel owns in each direction. Blending
 // and its gradient then gather, and only the gradient of the positions is scattered.
 #include "geometry/faces.hpp"
+#include "ops/raster/antialias_op.hpp"
 
 namespace situ3d {
 namespace {
@@ -39,7 +40,7 @@ struct Direction {
   }
 };
 
-struct FindCrossings : AntialiasJob {
+struct FindCrossings : AntialiasOp {
   /// Samples may come from a rasterizer that decides coverage on a grid as coarse as this.
   static constexpr float kSlack = 1.0F / 16;
 
@@ -61,6 +62,7 @@ struct FindCrossings : AntialiasJob {
     const Mask owner = owns[0] || owns[1] || owns[2] || owns[3];
     if (!any(owner)) return Int{};
 
+    const Mesh mesh = this->mesh();
     const Corners corners = corners_of(mesh, decode_face(own[1]), owner);
     const Int3 far = gather<3>(rows_at(topology.data, corners.face, 3), corners.valid);
     const PixelFrame frame(pixels.x, pixels.y, extent_of(samples));
@@ -178,7 +180,7 @@ SITU3D_FN void copy_pixels(const Pixels& pixels, const View<const float, 4>& fro
 }
 
 template <int Width>
-struct Blend : AntialiasJob {
+struct Blend : AntialiasOp {
   SITU3D_FN void operator()(const Pixels& pixels) const {
     const Neighborhood near(pixels, crossings);
     copy_pixels<Width>(pixels, color, blended);
@@ -187,7 +189,7 @@ struct Blend : AntialiasJob {
     for (int index = 0; index < Direction::kCount; ++index) {
       const Direction to{index};
       if (!any(near.crossed(to))) continue;
-      const Float taken = Crossing(pixels, to, near, mesh, samples).taken;
+      const Float taken = Crossing(pixels, to, near, mesh(), samples).taken;
       for (int channel = 0; channel < color.row_size(); channel += Width) {
         const auto contrast = gather<Width>(to.neighbors(pixels, color) + channel, taken > 0.0F) -
                               pixels.load_where<Width>(taken > 0.0F, color, channel);
@@ -198,7 +200,7 @@ struct Blend : AntialiasJob {
 };
 
 template <int Width>
-struct BlendBackward : AntialiasBackwardJob {
+struct BlendBackward : AntialiasOp {
   static constexpr int kWidth = 4;
 
   template <class Sums>
@@ -206,12 +208,12 @@ struct BlendBackward : AntialiasBackwardJob {
     for (int step = 0; step < strip.size(); ++step) {
       const Pixels pixels = strip[step];
       const Neighborhood near(pixels, crossings);
-      if (grad_color.data != nullptr) copy_pixels<Width>(pixels, grad_blended, grad_color);
+      if (color.grad.data != nullptr) copy_pixels<Width>(pixels, blended.grad, color.grad);
       if (!near.any_crossing()) continue;
       SITU3D_NO_UNROLL
       for (int index = 0; index < Direction::kCount; ++index) {
         const Direction to{index};
-        if (any(near.crossed(to))) visit(pixels, Crossing(pixels, to, near, mesh, samples), sums);
+        if (any(near.crossed(to))) visit(pixels, Crossing(pixels, to, near, mesh(), samples), sums);
       }
     }
   }
@@ -222,21 +224,21 @@ struct BlendBackward : AntialiasBackwardJob {
     const Mask moves = edge.valid && edge.owned && edge.distance > 0.0F && edge.distance < 1.0F;
     Float grad_distance = {};
     for (int channel = 0; channel < color.row_size(); channel += Width) {
-      const auto ours = pixels.load_where<Width>(takes, grad_blended, channel);
+      const auto ours = pixels.load_where<Width>(takes, blended.grad, channel);
       const auto theirs =
-          gather<Width>(edge.to.neighbors(pixels, grad_blended) + channel, edge.valid && !takes);
+          gather<Width>(edge.to.neighbors(pixels, blended.grad) + channel, edge.valid && !takes);
       const auto contrast = pixels.load_where<Width>(moves, color, channel) -
                             gather<Width>(edge.to.neighbors(pixels, color) + channel, moves);
       grad_distance += dot(ours + theirs, contrast);
-      if (grad_color.data == nullptr) continue;
+      if (color.grad.data == nullptr) continue;
       pixels.store(
-          grad_color,
-          pixels.load<Width>(grad_color, channel) + theirs * edge.given - ours * edge.taken,
+          color.grad,
+          pixels.load<Width>(color.grad, channel) + theirs * edge.given - ours * edge.taken,
           channel);
     }
-    if (grad_positions.data == nullptr) return;
+    if (positions.grad.data == nullptr) return;
     const auto where = make_vec<2>(
-        [&](int i) { return rows_at(grad_positions.item(pixels.image), edge.vertices[i], 4); });
+        [&](int i) { return rows_at(positions.grad.item(pixels.image), edge.vertices[i], 4); });
     sums.add(Terms<2, kWidth>{edge.vjp(grad_distance), where, filled<Mask, 2>(uniform(true)),
                               edge.key, moves && grad_distance != 0.0F});
   }
@@ -245,7 +247,7 @@ struct BlendBackward : AntialiasBackwardJob {
 }  // namespace
 
 template <>
-void AntialiasJob::run<kTarget>(const Context& ctx) const {
+void AntialiasOp::forward<kTarget>(const Context& ctx) const {
   for_each_pixel(ctx, "antialias.crossings", extent_of(samples), FindCrossings{*this});
   with_packet_width(color.row_size(), [&](auto width) {
     for_each_pixel(ctx, "antialias.blend", extent_of(samples), Blend<width()>{*this});
@@ -253,9 +255,9 @@ void AntialiasJob::run<kTarget>(const Context& ctx) const {
 }
 
 template <>
-void AntialiasBackwardJob::run<kTarget>(const Context& ctx) const {
+void AntialiasOp::backward<kTarget>(const Context& ctx) const {
   with_packet_width(color.row_size(), [&](auto width) {
-    accumulate_over_pixels(ctx, "antialias_backward", extent_of(samples), grad_positions,
+    accumulate_over_pixels(ctx, "antialias_backward", extent_of(samples), positions.grad,
                            BlendBackward<width()>{*this});
   });
 }

@@ -10,6 +10,7 @@
 #include <cmath>
 
 #include "geometry/visibility.hpp"
+#include "ops/raster/jobs.hpp"
 
 namespace situ3d::inline SITU3D_TARGET {
 

@@ -1,5 +1,6 @@
 // A value is third + u (first - third) + v (second - third), over the corners of the sample's face.
 #include "geometry/faces.hpp"
+#include "ops/raster/interpolate_op.hpp"
 
 namespace situ3d {
 namespace {
@@ -49,14 +50,14 @@ struct Sample {
 };
 
 template <int Width>
-struct Interpolate : InterpolateJob {
+struct Interpolate : InterpolateOp {
   SITU3D_FN void operator()(const Pixels& pixels) const {
-    const Sample at(pixels, mesh, samples, derivatives);
+    const Sample at(pixels, mesh(), samples, derivatives);
     for (int channel = 0; channel < values.row_size(); channel += Width) {
-      const auto a = gather_corners<Width>(mesh, pixels.image, at.corners, channel);
+      const auto a = gather_corners<Width>(mesh(), pixels.image, at.corners, channel);
       pixels.store(values, a[0] * at.weights[0] + a[1] * at.weights[1] + a[2] * at.weights[2],
                    channel);
-      if (derivatives.data == nullptr) continue;
+      if (derivatives.data == nullptr || !value_derivatives.present) continue;
       const auto along_u = a[0] - a[2];
       const auto along_v = a[1] - a[2];
       Slopes<Width>{along_u * at.slopes[0] + along_v * at.slopes[2],
@@ -67,7 +68,7 @@ struct Interpolate : InterpolateJob {
 };
 
 template <int Width>
-struct InterpolateBackward : InterpolateBackwardJob {
+struct InterpolateBackward : InterpolateOp {
   static constexpr int kWidth = Width;
 
   template <class Sums>
@@ -79,56 +80,56 @@ struct InterpolateBackward : InterpolateBackwardJob {
 
   template <class Sums>
   SITU3D_FN void visit(const Pixels& pixels, HeldTerms<3, Width>& held, Sums& sums) const {
-    const Sample at(pixels, mesh, samples, derivatives);
+    const Sample at(pixels, mesh(), samples, derivatives);
     const Mask valid = at.corners.valid;
-    const int channels = any(valid) ? static_cast<int>(mesh.vertices.row_size()) : 0;
+    const int channels = any(valid) ? static_cast<int>(attributes.row_size()) : 0;
     Float4 grad_sample = {};
     Float4 grad_slopes = {};
     for (int channel = 0; channel < channels; channel += Width) {
       Vec<Float, Width> grad = {};
       Slopes<Width> grad_d = {};
-      if (grad_values.data != nullptr) grad = pixels.load_where<Width>(valid, grad_values, channel);
-      if (grad_value_derivatives.data != nullptr) {
-        grad_d.load(pixels, valid, grad_value_derivatives, channel);
+      if (values.grad.data != nullptr) grad = pixels.load_where<Width>(valid, values.grad, channel);
+      if (value_derivatives.grad.data != nullptr && derivatives.data != nullptr) {
+        grad_d.load(pixels, valid, value_derivatives.grad, channel);
       }
-      if (grad_samples.data != nullptr || grad_derivatives.data != nullptr) {
-        const auto a = gather_corners<Width>(mesh, pixels.image, at.corners, channel);
+      if (samples.grad.data != nullptr || derivatives.grad.data != nullptr) {
+        const auto a = gather_corners<Width>(mesh(), pixels.image, at.corners, channel);
         const auto along_u = a[0] - a[2];
         const auto along_v = a[1] - a[2];
         grad_sample += Float4{dot(grad, along_u), dot(grad, along_v)};
         grad_slopes += Float4{dot(grad_d.dx, along_u), dot(grad_d.dy, along_u),
                               dot(grad_d.dx, along_v), dot(grad_d.dy, along_v)};
       }
-      if (grad_attributes.data != nullptr) {
+      if (attributes.grad.data != nullptr) {
         const auto via_u = grad_d.dx * at.slopes[0] + grad_d.dy * at.slopes[1];
         const auto via_v = grad_d.dx * at.slopes[2] + grad_d.dy * at.slopes[3];
         // The key is the face alone, so terms of different packets must not meet.
         if (channels > Width) held.flush(sums);
         held.add(sums,
-                 corner_terms<Width>(grad_attributes, pixels.image, at.corners,
+                 corner_terms<Width>(attributes.grad, pixels.image, at.corners,
                                      {grad * at.weights[0] + via_u, grad * at.weights[1] + via_v,
                                       grad * at.weights[2] - via_u - via_v},
                                      channel));
       }
     }
-    if (grad_samples.data != nullptr) pixels.store(grad_samples, grad_sample);
-    if (grad_derivatives.data != nullptr) pixels.store(grad_derivatives, grad_slopes);
+    if (samples.grad.data != nullptr) pixels.store(samples.grad, grad_sample);
+    if (derivatives.grad.data != nullptr) pixels.store(derivatives.grad, grad_slopes);
   }
 };
 
 }  // namespace
 
 template <>
-void InterpolateJob::run<kTarget>(const Context& ctx) const {
+void InterpolateOp::forward<kTarget>(const Context& ctx) const {
   with_packet_width(values.row_size(), [&](auto width) {
     for_each_pixel(ctx, "interpolate", extent_of(samples), Interpolate<width()>{*this});
   });
 }
 
 template <>
-void InterpolateBackwardJob::run<kTarget>(const Context& ctx) const {
-  with_packet_width(mesh.vertices.row_size(), [&](auto width) {
-    accumulate_over_pixels(ctx, "interpolate_backward", extent_of(samples), grad_attributes,
+void InterpolateOp::backward<kTarget>(const Context& ctx) const {
+  with_packet_width(attributes.row_size(), [&](auto width) {
+    accumulate_over_pixels(ctx, "interpolate_backward", extent_of(samples), attributes.grad,
                            InterpolateBackward<width()>{*this});
   });
 }

@@ -1,9 +1,10 @@
 #include "ops/raster/barycentrics.hpp"
+#include "ops/raster/rasterize_op.hpp"
 
 namespace situ3d {
 namespace {
 
-struct RasterizeBackward : RasterizeBackwardJob {
+struct RasterizeBackward : RasterizeOp {
   static constexpr int kWidth = 4;
 
   template <class Sums>
@@ -17,18 +18,18 @@ struct RasterizeBackward : RasterizeBackwardJob {
 
       Float2 grad = {};
       Float4 grad_slopes = {};
-      if (grad_samples.data != nullptr) grad = pixels.load_where<2>(covered, grad_samples);
-      if (grad_derivatives.data != nullptr) {
-        grad_slopes = pixels.load_where<4>(covered, grad_derivatives);
+      if (samples.grad.data != nullptr) grad = pixels.load_where<2>(covered, samples.grad);
+      if (derivatives.grad.data != nullptr) {
+        grad_slopes = pixels.load_where<4>(covered, derivatives.grad);
       }
-      Corners corners = corners_of(mesh, face, covered);
+      Corners corners = corners_of(mesh(), face, covered);
       const PixelFrame frame(pixels.x, pixels.y, extent_of(samples));
-      const Barycentrics b(frame, gather_corners<4>(mesh, pixels.image, corners), corners.valid);
+      const Barycentrics b(frame, gather_corners<4>(mesh(), pixels.image, corners), corners.valid);
       const auto grads = b.vjp({grad[0], grad[1]}, {grad_slopes[0], grad_slopes[2]},
                                {grad_slopes[1], grad_slopes[3]});
       corners.valid =
           corners.valid && b.scale != 0.0F && (is_nonzero(grad) || is_nonzero(grad_slopes));
-      held.add(sums, corner_terms(grad_positions, pixels.image, corners,
+      held.add(sums, corner_terms(positions.grad, pixels.image, corners,
                                   make_vec<3>([&](int k) { return frame.vjp(grads[k]); })));
     }
     held.flush(sums);
@@ -38,8 +39,8 @@ struct RasterizeBackward : RasterizeBackwardJob {
 }  // namespace
 
 template <>
-void RasterizeBackwardJob::run<kTarget>(const Context& ctx) const {
-  accumulate_over_pixels(ctx, "rasterize_backward", extent_of(samples), grad_positions,
+void RasterizeOp::backward<kTarget>(const Context& ctx) const {
+  accumulate_over_pixels(ctx, "rasterize_backward", extent_of(samples), positions.grad,
                          RasterizeBackward{*this});
 }
 

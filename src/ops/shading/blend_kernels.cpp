@@ -1,11 +1,47 @@
 // The blends of Liu et al., "Soft Rasterizer". Forward visits pixels, and backward their layers.
-#include "ops/shading/jobs.hpp"
+#include "ops/shading/blend_op.hpp"
 #include "runtime/loops.hpp"
 
 namespace situ3d {
 namespace {
 
 constexpr float kLeastBackground = 1e-10F;
+
+/// The layers of every pixel, with what the kernels would otherwise work out for each.
+struct Stack {
+  const int64_t* faces;
+  const float* colors;
+  const float* distances;
+  const float* depths;
+  const float* background;
+  View<const float, 2> depth_range;
+  int64_t pixels;
+  int64_t pixels_per_image;
+  int32_t layers;
+  int32_t channels;
+  BlendMode mode;
+  float sharpness;  // 1 / sigma
+  float gamma;
+};
+
+Stack stack_of(const BlendOp& op) {
+  // Zero asks for a step, which a very small width gives without dividing by it.
+  constexpr float kLeastWidth = 1e-20F;
+  const auto [images, height, width, layers] = op.fragments.shape;
+  return {op.fragments.data,
+          op.colors.data,
+          op.distances.data,
+          op.depths.data,
+          op.background.data,
+          op.depth_range,
+          images * height * width,
+          height * width,
+          static_cast<int32_t>(layers),
+          static_cast<int32_t>(op.image.row_size() - 1),
+          op.mode,
+          1 / std::max(op.sigma.value, kLeastWidth),
+          std::max(op.gamma.value, kLeastWidth)};
+}
 
 /// What the layers of a pixel have in common.
 struct alignas(16) Record {
@@ -39,7 +75,11 @@ SITU3D_FN float color_of(const Stack& stack, int64_t slot, int channel) {
   return stack.colors == nullptr ? 1 : stack.colors[slot * stack.channels + channel];
 }
 
-struct Blend : BlendJob {
+struct Blend {
+  Stack stack;
+  float* image;
+  float* record;
+
   /// Layers are read in runs, so that a thread waits for memory once in each.
   SITU3D_FN float transparency(int64_t first) const {
     constexpr int kRun = 8;
@@ -115,7 +155,9 @@ struct Blend : BlendJob {
   }
 };
 
-struct BlendBackward : BlendBackwardJob {
+struct BlendBackward : BlendOp {
+  Stack stack;
+
   struct Gradient {
     float share = 0;  // Of the layer's colour in the result.
     float distance = 0;
@@ -123,13 +165,13 @@ struct BlendBackward : BlendBackwardJob {
   };
 
   SITU3D_FN const float* grad_at(int64_t pixel) const {
-    return grad_image + pixel * (stack.channels + 1);
+    return image.grad.data + pixel * (stack.channels + 1);
   }
 
   /// How the loss responds to more of a colour in the mean.
   template <class Color>
   SITU3D_FN float response(int64_t pixel, const Color& color) const {
-    const float* result = image + pixel * (stack.channels + 1);
+    const float* result = image.data + pixel * (stack.channels + 1);
     float total = 0;
     for (int c = 0; c < stack.channels; ++c) total += grad_at(pixel)[c] * (color(c) - result[c]);
     return total;
@@ -139,7 +181,7 @@ struct BlendBackward : BlendBackwardJob {
     const bool is_first = layer == 0;
     if (stack.faces[slot] < 0) return {is_first && stack.mode == BlendMode::sigmoid ? 1.0F : 0.0F};
     if (stack.mode == BlendMode::hard) return {is_first ? 1.0F : 0.0F};
-    const Record common = reinterpret_cast<const Record*>(record)[pixel];
+    const Record common = reinterpret_cast<const Record*>(record.data)[pixel];
     const float outside = stack.distances[slot] * stack.sharpness;
     const float opacity = sigmoid(-outside);
     const float via_alpha =
@@ -164,7 +206,7 @@ struct BlendBackward : BlendBackwardJob {
     if (stack.mode != BlendMode::softmax) {
       return stack.mode == BlendMode::hard && stack.faces[pixel * stack.layers] < 0 ? 1 : 0;
     }
-    const Record common = reinterpret_cast<const Record*>(record)[pixel];
+    const Record common = reinterpret_cast<const Record*>(record.data)[pixel];
     return DepthWeights(stack, pixel).background(common) * common.scale;
   }
 
@@ -176,11 +218,12 @@ struct BlendBackward : BlendBackwardJob {
     const int64_t pixel = slot / stack.layers;
     const auto layer = static_cast<int>(slot - pixel * stack.layers);
     const Gradient grad = of_layer(pixel, layer, slot);
-    if (grad_colors != nullptr) spread(pixel, grad.share, grad_colors + slot * stack.channels);
-    if (grad_distances != nullptr) grad_distances[slot] = grad.distance;
-    if (grad_depths != nullptr) grad_depths[slot] = grad.depth;
-    if (grad_background != nullptr && layer == 0) {
-      spread(pixel, background_share(pixel), grad_background + pixel * stack.channels);
+    if (colors.grad.data != nullptr)
+      spread(pixel, grad.share, colors.grad.data + slot * stack.channels);
+    if (distances.grad.data != nullptr) distances.grad.data[slot] = grad.distance;
+    if (depths.grad.data != nullptr) depths.grad.data[slot] = grad.depth;
+    if (background.grad.data != nullptr && layer == 0) {
+      spread(pixel, background_share(pixel), background.grad.data + pixel * stack.channels);
     }
   }
 };
@@ -188,13 +231,14 @@ struct BlendBackward : BlendBackwardJob {
 }  // namespace
 
 template <>
-void BlendJob::run<kTarget>(const Context& ctx) const {
-  for_each_index(ctx, "blend", stack.pixels, Blend{*this});
+void BlendOp::forward<kTarget>(const Context& ctx) const {
+  const Stack stack = stack_of(*this);
+  for_each_index(ctx, "blend", stack.pixels, Blend{stack, image.data, record.data});
 }
 
 template <>
-void BlendBackwardJob::run<kTarget>(const Context& ctx) const {
-  for_each_index(ctx, "blend_backward", stack.pixels * stack.layers, BlendBackward{*this});
+void BlendOp::backward<kTarget>(const Context& ctx) const {
+  for_each_index(ctx, "blend_backward", fragments.size(), BlendBackward{*this, stack_of(*this)});
 }
 
 }  // namespace situ3d

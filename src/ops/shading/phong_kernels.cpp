@@ -2,7 +2,7 @@
 #include <numbers>
 
 #include "ops/shading/direction.hpp"
-#include "ops/shading/jobs.hpp"
+#include "ops/shading/phong_op.hpp"
 #include "runtime/accumulate.hpp"
 
 namespace situ3d {
@@ -44,11 +44,11 @@ struct Reflection {
   Mask shines;
   Float highlight;
 
-  SITU3D_FN Reflection(const Surface& surface, const Pixels& pixels)
+  SITU3D_FN Reflection(const PhongOp& surface, const Pixels& pixels)
       : lighting(Lighting::of(surface.lighting.item(pixels.image))),
-        point(pixels.load<3>(surface.points)),
-        albedo(pixels.load<3>(surface.albedo)),
-        normal(pixels.load<3>(surface.normals)),
+        point(pixels.load<3>(as_row(surface.points))),
+        albedo(pixels.load<3>(as_row(surface.albedo))),
+        normal(pixels.load<3>(as_row(surface.normals))),
         to_light(surface.directional ? lighting.light : lighting.light - point),
         to_eye(lighting.eye - point),
         cosine(dot(normal.unit, to_light.unit)),
@@ -63,14 +63,15 @@ struct Reflection {
   SITU3D_FN Float3 irradiance() const { return lighting.ambient + lighting.diffuse * cosine; }
 };
 
-struct Shade : PhongJob {
+struct Shade : PhongOp {
   SITU3D_FN void operator()(const Pixels& pixels) const {
-    const Reflection at(surface, pixels);
-    pixels.store(colors, times(at.albedo, at.irradiance()) + at.lighting.specular * at.highlight);
+    const Reflection at(*this, pixels);
+    pixels.store(as_row(colors),
+                 times(at.albedo, at.irradiance()) + at.lighting.specular * at.highlight);
   }
 };
 
-struct ShadeBackward : PhongBackwardJob {
+struct ShadeBackward : PhongOp {
   static constexpr int kWidth = 4;
 
   template <class Sums>
@@ -78,11 +79,11 @@ struct ShadeBackward : PhongBackwardJob {
     HeldTerms<4, 4> held;
     for (int step = 0; step < strip.size(); ++step) {
       const Pixels pixels = strip[step];
-      const Float3 grad = pixels.load<3>(grad_colors);
+      const Float3 grad = pixels.load<3>(as_row(colors.grad));
       const Lighting grad_of_each = visit(pixels, grad);
-      if (grad_lighting.data == nullptr) continue;
+      if (lighting.grad.data == nullptr) continue;
       const auto where = make_vec<4>(
-          [&](int row) { return rows_at(grad_lighting.item(pixels.image), splat(row), 4); });
+          [&](int row) { return rows_at(lighting.grad.item(pixels.image), splat(row), 4); });
       held.add(sums, {grad_of_each.rows(), where, filled<Mask, 4>(uniform(true)), Int{},
                       is_nonzero(grad)});
     }
@@ -90,7 +91,7 @@ struct ShadeBackward : PhongBackwardJob {
   }
 
   SITU3D_FN Lighting visit(const Pixels& pixels, const Float3& grad) const {
-    const Reflection at(surface, pixels);
+    const Reflection at(*this, pixels);
     const Float3 grad_irradiance = times(grad, at.albedo);
     const Float grad_log = dot(grad, at.lighting.specular) * at.highlight;
     const Float grad_alignment = at.shines ? grad_log * at.lighting.shininess / at.alignment : 0.0F;
@@ -100,14 +101,15 @@ struct ShadeBackward : PhongBackwardJob {
                                                : 0.0F;
     const Float3 grad_eye = at.to_eye.vjp(at.mirrored * grad_alignment);
     const Float3 grad_light = at.to_light.vjp(at.normal.unit * grad_cosine - grad_mirrored);
-    if (grad_points.data != nullptr) {
-      pixels.store(grad_points, (surface.directional ? grad_eye : grad_eye + grad_light) * -1.0F);
+    if (points.grad.data != nullptr) {
+      pixels.store(as_row(points.grad), (directional ? grad_eye : grad_eye + grad_light) * -1.0F);
     }
-    if (grad_normals.data != nullptr) {
-      pixels.store(grad_normals, at.normal.vjp(at.to_light.unit * grad_cosine +
-                                               grad_mirrored * (2.0F * at.cosine)));
+    if (normals.grad.data != nullptr) {
+      pixels.store(as_row(normals.grad), at.normal.vjp(at.to_light.unit * grad_cosine +
+                                                       grad_mirrored * (2.0F * at.cosine)));
     }
-    if (grad_albedo.data != nullptr) pixels.store(grad_albedo, times(grad, at.irradiance()));
+    if (albedo.grad.data != nullptr)
+      pixels.store(as_row(albedo.grad), times(grad, at.irradiance()));
     return {grad_eye,
             grad_light,
             grad_irradiance,
@@ -120,13 +122,13 @@ struct ShadeBackward : PhongBackwardJob {
 }  // namespace
 
 template <>
-void PhongJob::run<kTarget>(const Context& ctx) const {
-  for_each_pixel(ctx, "phong", extent_of(colors), Shade{*this});
+void PhongOp::forward<kTarget>(const Context& ctx) const {
+  for_each_pixel(ctx, "phong", extent_of(as_row(colors)), Shade{*this});
 }
 
 template <>
-void PhongBackwardJob::run<kTarget>(const Context& ctx) const {
-  accumulate_over_pixels(ctx, "phong_backward", extent_of(grad_colors), grad_lighting,
+void PhongOp::backward<kTarget>(const Context& ctx) const {
+  accumulate_over_pixels(ctx, "phong_backward", extent_of(as_row(colors.grad)), lighting.grad,
                          ShadeBackward{*this});
 }
 

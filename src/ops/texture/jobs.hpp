@@ -1,4 +1,4 @@
-// The checked arguments of texture.hpp, on their way to a back end. Absent views have null data.
+// Sampling and halving textures, which several operators share. Absent views have null data.
 #pragma once
 
 #include "runtime/dispatch.hpp"

@@ -1,4 +1,4 @@
-// The checked arguments of textured.hpp, on their way to a back end. Absent views have null data.
+// Shading the faces that pixels see, and its gradient. Absent views have null data.
 #pragma once
 
 #include "ops/raster/jobs.hpp"

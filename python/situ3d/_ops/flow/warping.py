@@ -1,14 +1,15 @@
 """Warping images along optical flow, and pictures of flow."""
 
-from typing import Literal, overload
+from typing import Any, Literal, overload
 
 import torch
 from torch import Tensor
 
-from situ3d._runtime.arguments import choice, floats, real, stored_floats
-from situ3d._runtime.kernel import Backward, Kernel, Outputs, Run, empty_like_if
+from situ3d._runtime.operator import Operator, needs_gradient
 
-_MODES = {"sum": 0, "average": 1, "linear": 2, "softmax": 3}
+_splat = Operator("splat")
+_warp = Operator("warp")
+_flow_colors = Operator("flow_colors")
 
 
 @overload
@@ -58,19 +59,13 @@ def splat(
         min_divisor: If positive, smaller divisors are raised to it.
         return_weights: Also gives the sum of weights, as float32 [images, 1, height, width].
     """
-    image, channels_last = _as_stored(image)
-    flow = _flow_of(flow)
-    if metric is not None:
-        metric = floats("metric", metric, (4,), "[images, 1, height, width]")
     if mode is None:
         mode = "average" if metric is None else "softmax"
-    number = choice("mode", mode, _MODES)
-    learns = (
-        image.requires_grad or flow.requires_grad or (metric is not None and metric.requires_grad)
+    image, channels_last = _as_stored(image)
+    with_record = str(mode) != "sum" and needs_gradient(image, flow, metric)
+    warped, weights, _ = _splat(
+        image, flow, channels_last, metric, mode, epsilon, min_divisor, return_weights, with_record
     )
-    recorded = learns and mode != "sum" and torch.is_grad_enabled()
-    options = number, real("epsilon", epsilon), real("min_divisor", min_divisor), channels_last
-    warped, weights, _ = _splat(image, flow, metric, *options, bool(return_weights), recorded)
     result = _as_given(warped, channels_last)
     return (result, weights) if return_weights else result
 
@@ -82,7 +77,7 @@ def warp(image: Tensor, flow: Tensor) -> Tensor:
     image is zero.
     """
     image, channels_last = _as_stored(image)
-    return _as_given(_warp(image, _flow_of(flow), channels_last)[0], channels_last)
+    return _as_given(_warp(image, flow, channels_last)[0], channels_last)
 
 
 def flow_colors(flow: Tensor, max_length: float | None = None) -> Tensor:
@@ -94,22 +89,13 @@ def flow_colors(flow: Tensor, max_length: float | None = None) -> Tensor:
         max_length: The length that gets full saturation; longer vectors are dimmed. Default: the
             longest in each image.
     """
-    flow = floats("flow", flow, (3, 4), "[images, 2, height, width] or [2, height, width]").detach()
-    length = 0.0 if max_length is None else real("max_length", max_length)
-    if max_length is not None and not length > 0:
-        raise ValueError(f"`max_length` must be positive, got {max_length}")
-    colors: Tensor = _flow_colors(flow if flow.ndim == 4 else flow[None], length)[0]
-    return colors if flow.ndim == 4 else colors[0]
-
-
-def _flow_of(flow: Tensor) -> Tensor:
-    return floats("flow", flow, (4,), "[images, 2, height, width]")
+    return _flow_colors(flow, max_length)[0]
 
 
 def _as_stored(image: Tensor) -> tuple[Tensor, bool]:
     """With its axes in the order of memory, and whether that put the channels last."""
-    image = stored_floats("image", image, (4,), "[images, channels, height, width]")
-    if image.is_contiguous() or image.stride(1) != 1:
+    is_image = isinstance(image, Tensor) and image.ndim == 4 and image.layout is torch.strided
+    if not is_image or image.is_contiguous() or image.stride(1) != 1:
         return image, False
     return image.permute(0, 2, 3, 1), True
 
@@ -118,107 +104,13 @@ def _as_given(image: Tensor, channels_last: bool) -> Tensor:
     return image.permute(0, 3, 1, 2) if channels_last else image
 
 
-@Kernel
-def _splat(
-    run: Run,
-    image: Tensor,
-    flow: Tensor,
-    metric: Tensor | None,
-    mode: int,
-    epsilon: float,
-    min_divisor: float,
-    channels_last: bool,
-    with_weights: bool,
-    recorded: bool,
-) -> Outputs:
-    images, _, height, width = flow.shape
-    outputs = (
-        image.new_empty(*image.shape),
-        flow.new_empty(images, 1, height, width) if with_weights else None,
-        flow.new_empty(images, height, width, 2) if recorded else None,
-    )
-    run(image, flow, metric, mode, epsilon, min_divisor, channels_last, *outputs)
-    return outputs
-
-
-@_splat.gradient(keep_outputs=(0, 2), editable=True)
-def _(
-    back: Backward, image: Tensor, flow: Tensor, metric: Tensor | None, *options: bool
-) -> Outputs:
-    *options_of_both, with_weights, recorded = options
-    kept = back.kept if recorded else (None, None)
-    grads = back.grads[0], back.grads[1] if with_weights else None
-    dtype = image.dtype
-    if recorded and dtype != torch.float32 and any(back.wanted[1:]):
+@_splat.gradient
+def _(image: Tensor, flow: Tensor, metric: Tensor | None, *rest: Any) -> tuple[Tensor | None, ...]:
+    warped, record, *grads, _, for_flow, for_metric = rest[:7]
+    channels_last, *weighting = rest[7:]
+    if record is not None and image.dtype != torch.float32 and (for_flow or for_metric):
         # These gradients are differences from the result, whose rounding would swamp them.
+        # Autograd gives the image's gradient its dtype back.
         image = image.float()
-        kept = _splat(image, flow, metric, *options)[::2]
-        grads = None if grads[0] is None else grads[0].float(), grads[1]
-    grad_image, *rest = _splat_backward(
-        image, flow, metric, *kept, *grads, *options_of_both, *back.wanted
-    )
-    return grad_image.to(dtype) if back.wanted[0] else None, *rest
-
-
-@Kernel
-def _splat_backward(
-    run: Run,
-    image: Tensor,
-    flow: Tensor,
-    metric: Tensor | None,
-    warped: Tensor | None,
-    record: Tensor | None,
-    grad_warped: Tensor | None,
-    grad_weights: Tensor | None,
-    mode: int,
-    epsilon: float,
-    min_divisor: float,
-    channels_last: bool,
-    for_image: bool,
-    for_flow: bool,
-    for_metric: bool,
-) -> Outputs:
-    outputs = (
-        empty_like_if(for_image, image),
-        empty_like_if(for_flow, flow),
-        empty_like_if(for_metric, metric),
-    )
-    tensors = image, flow, metric, warped, record, grad_warped, grad_weights
-    run(*tensors, mode, epsilon, min_divisor, channels_last, *outputs)
-    return outputs
-
-
-@Kernel
-def _warp(run: Run, image: Tensor, flow: Tensor, channels_last: bool) -> Outputs:
-    warped = image.new_empty(*image.shape)
-    run(image, flow, warped, channels_last)
-    return (warped,)
-
-
-@_warp.gradient()
-def _(back: Backward, image: Tensor, flow: Tensor, channels_last: bool) -> Outputs:
-    results: Outputs = _warp_backward(image, flow, back.grads[0], channels_last, *back.wanted)
-    return results
-
-
-@Kernel
-def _warp_backward(
-    run: Run,
-    image: Tensor,
-    flow: Tensor,
-    grad_warped: Tensor,
-    channels_last: bool,
-    for_image: bool,
-    for_flow: bool,
-) -> Outputs:
-    outputs = empty_like_if(for_image, image), empty_like_if(for_flow, flow)
-    run(image, flow, grad_warped, *outputs, channels_last)
-    return outputs
-
-
-@Kernel
-def _flow_colors(run: Run, flow: Tensor, max_length: float) -> Outputs:
-    images, _, height, width = flow.shape
-    colors = flow.new_empty(images, 3, height, width)
-    run(flow, colors, max_length)
-    return (colors,)
+        warped, _, record = _splat(image, flow, channels_last, metric, *weighting, False, True)
+    return _splat.backward(image, flow, metric, warped, record, *grads, *rest[4:])

@@ -1,25 +1,12 @@
 """Soft rasterization: the nearest few faces at or around each pixel."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
-from situ3d._ops.raster.rasterize import MAX_RESOLUTION
-from situ3d._runtime.arguments import (
-    check_tensor,
-    faces_per_image,
-    floats,
-    height_and_width,
-    indices,
-    integer,
-    per_vertex,
-    real,
-)
-from situ3d._runtime.constants import per_image
-from situ3d._runtime.kernel import Backward, Kernel, Outputs, Run
+from situ3d._runtime.operator import Operator
 
-MAX_LAYERS = 4096
+_rasterize_soft = Operator("rasterize_soft")
 
 
 class Fragments(NamedTuple):
@@ -82,89 +69,14 @@ def rasterize_batch(
     first_faces: Tensor | None = None,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """`first_faces` [images] is the id of each image's first face."""
-    positions = per_vertex("positions", positions, "4")
+    options = blur, near, clip_barycentrics, cull_backfaces, k
     depths, barycentrics, distances, ids = _rasterize_soft(
-        positions,
-        faces_per_image(faces),
-        first_faces,
-        None if near is None else per_image("near", near, positions).detach(),
-        real("blur", blur),
-        bool(clip_barycentrics),
-        bool(cull_backfaces),
-        *height_and_width("resolution", resolution, MAX_RESOLUTION),
-        integer("k", k, 1, MAX_LAYERS),
+        positions, faces, first_faces, resolution, *options
     )
     return ids, depths, barycentrics, distances
-
-
-def face_ids(ids: Tensor) -> Tensor:
-    """The `faces` of fragments, as int64."""
-    shape = "[images, height, width, k]"
-    check_tensor("fragments", ids, (4,), shape)
-    return ids if ids.dtype == torch.int64 else indices("fragments", ids, shape, (4,)).long()
-
-
-def per_layer(name: str, values: Tensor, last_axis: str = "") -> Tensor:
-    shape = f"[images, height, width, k{last_axis and ', '}{last_axis}]"
-    return floats(name, values, (5 if last_axis else 4,), shape)
 
 
 def checked(fragments: Fragments) -> Fragments:
     if not isinstance(fragments, Fragments):
         raise TypeError(f"`fragments` must be Fragments, got {type(fragments).__name__}")
     return fragments
-
-
-@Kernel
-def _rasterize_soft(
-    run: Run,
-    positions: Tensor,
-    faces: Tensor,
-    first_faces: Tensor | None,
-    near: Tensor | None,
-    blur: float,
-    clip_barycentrics: bool,
-    cull_backfaces: bool,
-    height: int,
-    width: int,
-    k: int,
-) -> Outputs:
-    images = (faces if positions.shape[0] == 1 else positions).shape[0]
-    shape = images, height, width, k
-    ids = positions.new_empty(shape, dtype=torch.int64)
-    outputs = (
-        positions.new_empty(shape),
-        positions.new_empty(*shape, 3),
-        positions.new_empty(shape),
-    )
-    run(positions, faces, first_faces, near, blur, clip_barycentrics, cull_backfaces, ids, *outputs)
-    return *outputs, ids
-
-
-@_rasterize_soft.gradient(keep_outputs=[3])
-def _(back: Backward, *arguments: Any) -> Outputs:
-    tensors, options = arguments[:4], arguments[4:7]
-    (grad,) = _rasterize_soft_backward(*tensors, *back.kept, *back.grads[:3], *options)
-    return grad, None, None, None
-
-
-@Kernel
-def _rasterize_soft_backward(
-    run: Run,
-    positions: Tensor,
-    faces: Tensor,
-    first_faces: Tensor | None,
-    near: Tensor | None,
-    ids: Tensor,
-    grad_depths: Tensor | None,
-    grad_barycentrics: Tensor | None,
-    grad_distances: Tensor | None,
-    blur: float,
-    clip_barycentrics: bool,
-    cull_backfaces: bool,
-) -> Outputs:
-    grad_positions = positions.new_empty(*positions.shape)
-    grads = grad_depths, grad_barycentrics, grad_distances
-    options = blur, clip_barycentrics, cull_backfaces
-    run(positions, faces, first_faces, near, ids, *grads, *options, grad_positions)
-    return (grad_positions,)

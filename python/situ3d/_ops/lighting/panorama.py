@@ -6,8 +6,12 @@ A panorama has +y in its first row, -z in its centre column and +x three quarter
 from torch import Tensor
 
 from situ3d._ops.texture.sample import sample_texture
-from situ3d._runtime.arguments import floats, height_and_width, integer
-from situ3d._runtime.kernel import Kernel, Outputs, Run
+from situ3d._runtime.arguments import floats, height_and_width
+from situ3d._runtime.operator import Operator
+
+_cubemap_directions = Operator("cubemap_directions")
+_cubemap_panorama_uv = Operator("cubemap_panorama_uv")
+_panorama_directions = Operator("panorama_directions")
 
 MAX_CUBE_SIDE = 8192
 
@@ -15,8 +19,7 @@ MAX_CUBE_SIDE = 8192
 def latlong_to_cubemap(panorama: Tensor, side: int) -> Tensor:
     """Resamples [height, width, channels] to [6, side, side, channels], differentiably."""
     panorama = checked_panorama(panorama)
-    side = integer("side", side, 1, MAX_CUBE_SIDE)
-    (uv,) = _cubemap_panorama_uv(panorama.detach(), side)
+    (uv,) = _cubemap_panorama_uv(panorama.new_empty(0), side, panorama.shape[0])
     return sample_texture(panorama, uv)
 
 
@@ -28,14 +31,14 @@ def cubemap_to_latlong(cubemap: Tensor, resolution: tuple[int, int]) -> Tensor:
 def sample_panorama(cubemap: Tensor, resolution: tuple[int, int], pole_margin: float) -> Tensor:
     """The first and last rows lie `pole_margin` rows from the poles."""
     cubemap = single_cubemap(cubemap)
-    height, width = height_and_width("resolution", resolution, 8 * MAX_CUBE_SIDE)
-    (directions,) = _panorama_directions(cubemap.detach(), height, width, pole_margin)
+    resolution = height_and_width("resolution", resolution, 8 * MAX_CUBE_SIDE)
+    (directions,) = _panorama_directions(cubemap.new_empty(0), resolution, pole_margin)
     return sample_texture(cubemap, directions[None], boundary="cube")[0]
 
 
 def resize_cubemap(cubemap: Tensor, side: int) -> Tensor:
     """Bilinear, across seams."""
-    (directions,) = _cubemap_directions(cubemap.detach(), side)
+    (directions,) = _cubemap_directions(cubemap.new_empty(0), side)
     return sample_texture(cubemap, directions, boundary="cube")
 
 
@@ -52,26 +55,3 @@ def single_cubemap(cubemap: Tensor, name: str = "cubemap") -> Tensor:
     if cubemap.shape[0] != 6 or not 0 < cubemap.shape[1] == cubemap.shape[2]:
         raise ValueError(f"`{name}` must have shape {shape}, got {list(cubemap.shape)}")
     return cubemap
-
-
-@Kernel
-def _cubemap_panorama_uv(run: Run, panorama: Tensor, side: int) -> Outputs:
-    uv = panorama.new_empty(6, side, side, 2)
-    run(panorama.shape[0], uv)
-    return (uv,)
-
-
-@Kernel
-def _panorama_directions(
-    run: Run, like: Tensor, height: int, width: int, pole_margin: float
-) -> Outputs:
-    directions = like.new_empty(height, width, 3)
-    run(pole_margin, directions)
-    return (directions,)
-
-
-@Kernel
-def _cubemap_directions(run: Run, like: Tensor, side: int) -> Outputs:
-    directions = like.new_empty(6, side, side, 3)
-    run(directions)
-    return (directions,)

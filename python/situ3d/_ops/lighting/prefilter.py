@@ -5,12 +5,10 @@ import math
 from torch import Tensor
 
 from situ3d._runtime.arguments import DeviceLike, anchor, integer, real
-from situ3d._runtime.kernel import Backward, Kernel, Outputs, Run
+from situ3d._runtime.operator import Operator
 
-from .panorama import single_cubemap
-
-# In the order of `Weighting` in lighting.hpp.
-EXACT, ENVLIGHT_SPECULAR, ENVLIGHT_DIFFUSE = range(3)
+_prefilter_cubemap = Operator("prefilter_cubemap")
+_split_sum_table = Operator("split_sum_table")
 
 
 def prefilter_diffuse(cubemap: Tensor) -> Tensor:
@@ -18,7 +16,7 @@ def prefilter_diffuse(cubemap: Tensor) -> Tensor:
 
     Every texel sums half the map, so shrink a large one first. 16 or 32 a side is enough.
     """
-    return prefilter(cubemap, 1.0, math.pi / 2, EXACT)
+    return prefilter(cubemap, 1.0, math.pi / 2, "exact")
 
 
 def prefilter_ggx(cubemap: Tensor, roughness: float, *, coverage: float = 0.99) -> Tensor:
@@ -38,7 +36,7 @@ def prefilter_ggx(cubemap: Tensor, roughness: float, *, coverage: float = 0.99) 
     half_angle = math.atan2(
         math.sqrt(alpha_squared * coverage), math.sqrt(1 - coverage + alpha_squared)
     )
-    return prefilter(cubemap, roughness, 2 * half_angle, EXACT)
+    return prefilter(cubemap, roughness, 2 * half_angle, "exact")
 
 
 def split_sum_table(side: int = 64, *, device: DeviceLike = None) -> Tensor:
@@ -47,8 +45,8 @@ def split_sum_table(side: int = 64, *, device: DeviceLike = None) -> Tensor:
     Sample it at uv = (n.v, roughness) with `boundary="clamp"`. The BRDF is GGX with
     height-correlated Smith masking and Schlick's Fresnel term.
     """
-    table: Tensor = _split_sum_table(anchor(device), integer("side", side, 1, 4096))[0]
-    return table
+    side = integer("side", side, 1, 4096)
+    return _split_sum_table(anchor(device), (side, side))[0]
 
 
 def checked_roughness(roughness: float, name: str = "roughness") -> float:
@@ -58,43 +56,5 @@ def checked_roughness(roughness: float, name: str = "roughness") -> float:
     return roughness
 
 
-def prefilter(cubemap: Tensor, roughness: float, max_angle: float, weighting: int) -> Tensor:
-    lobe = roughness, max_angle, weighting
-    filtered: Tensor = _prefilter_cubemap(single_cubemap(cubemap), *lobe)[0]
-    return filtered
-
-
-@Kernel
-def _prefilter_cubemap(
-    run: Run, cubemap: Tensor, roughness: float, max_angle: float, weighting: int
-) -> Outputs:
-    outputs = cubemap.new_empty(*cubemap.shape), cubemap.new_empty(*cubemap.shape[:3])
-    run(cubemap, roughness, max_angle, weighting, *outputs)
-    return outputs
-
-
-@_prefilter_cubemap.gradient(keep_inputs=False, keep_outputs=[1])
-def _(back: Backward, cubemap: None, *lobe: float) -> Outputs:
-    grads: Outputs = _prefilter_cubemap_backward(*back.kept, back.grads[0], *lobe)
-    return grads
-
-
-@Kernel
-def _prefilter_cubemap_backward(
-    run: Run,
-    normalizers: Tensor,
-    grad_filtered: Tensor,
-    roughness: float,
-    max_angle: float,
-    weighting: int,
-) -> Outputs:
-    grad_cubemap = grad_filtered.new_empty(*grad_filtered.shape)
-    run(normalizers, grad_filtered, roughness, max_angle, weighting, grad_cubemap)
-    return (grad_cubemap,)
-
-
-@Kernel
-def _split_sum_table(run: Run, like: Tensor, side: int) -> Outputs:
-    table = like.new_empty(side, side, 2)
-    run(table)
-    return (table,)
+def prefilter(cubemap: Tensor, roughness: float, max_angle: float, weighting: str) -> Tensor:
+    return _prefilter_cubemap(cubemap, roughness, max_angle, weighting)[0]

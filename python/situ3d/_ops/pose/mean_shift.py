@@ -5,8 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from situ3d._runtime.arguments import PerCloud, floats, integer, per_cloud, real
-from situ3d._runtime.kernel import Kernel, Outputs, Run
+from situ3d._runtime.arguments import PerCloud
+from situ3d._runtime.operator import Operator
+
+_mean_shift = Operator("mean_shift")
 
 
 class Consensus(NamedTuple):
@@ -37,31 +39,5 @@ def mean_shift(
 
     Memory is linear in the votes, and the device decides when to stop. There is no gradient.
     """
-    votes = floats("votes", votes, (3,), "[sets, votes, dimensions]").detach()
-    centers, inliers, modes = _mean_shift(
-        votes,
-        per_cloud("lengths", lengths, votes),
-        real("bandwidth", bandwidth),
-        integer("max_steps", max_steps, 0, 2**30),
-        real("tolerance", tolerance),
-    )
+    centers, inliers, modes = _mean_shift(votes, bandwidth, lengths, max_steps, tolerance)
     return Consensus(centers, inliers.view(torch.bool), modes)
-
-
-@Kernel
-def _mean_shift(
-    run: Run,
-    votes: Tensor,
-    lengths: Tensor | None,
-    bandwidth: float,
-    max_steps: int,
-    tolerance: float,
-) -> Outputs:
-    sets, count, dimensions = votes.shape
-    results = (
-        votes.new_empty(sets, dimensions),
-        votes.new_empty(sets, count, dtype=torch.uint8),
-        votes.new_empty(sets, count, dimensions),
-    )
-    run(votes, lengths, bandwidth, max_steps, tolerance, *results)
-    return results

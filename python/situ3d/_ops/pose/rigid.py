@@ -5,8 +5,11 @@ from torch import Tensor
 
 from situ3d._ops.points.features import gather_features
 from situ3d._ops.points.neighbors import knn, mean_over_points
-from situ3d._runtime.arguments import PerCloud, cloud, floats, per_cloud
-from situ3d._runtime.kernel import Backward, Kernel, Outputs, Run
+from situ3d._runtime.arguments import PerCloud, floats, per_cloud
+from situ3d._runtime.operator import Operator
+
+_fit_rigid = Operator("fit_rigid")
+_transform_points = Operator("transform_points")
 
 
 def fit_rigid(
@@ -20,11 +23,7 @@ def fit_rigid(
 
     All three get a gradient. A cloud with no pair gets the identity.
     """
-    source, target = cloud("source", source, "3"), cloud("target", target, "3")
-    if weights is not None:
-        weights = floats("weights", weights, (2,), "[clouds, points]")
-    poses: Tensor = _fit_rigid(source, target, weights, per_cloud("lengths", lengths, source))[0]
-    return poses
+    return _fit_rigid(source, target, weights, lengths)[0]
 
 
 def transform_points(poses: Tensor, points: Tensor) -> Tensor:
@@ -32,7 +31,7 @@ def transform_points(poses: Tensor, points: Tensor) -> Tensor:
 
     Unlike a matrix product, it stays in float32 under TF32 and autocast.
     """
-    return _moved("poses", poses, points)
+    return _transform_points(poses, points)[0]
 
 
 def add_error(
@@ -62,9 +61,7 @@ def _moved(name: str, poses: Tensor, points: Tensor) -> Tensor:
     poses = floats(name, poses, (3,), "[poses, 3, 4]")
     if poses.shape[1:] != (3, 4):
         raise ValueError(f"`{name}` must have shape [poses, 3, 4], got {list(poses.shape)}")
-    points = floats("points", points, (2, 3), "[poses, points, 3] or [points, 3]")
-    moved: Tensor = _transform_points(poses, points if points.ndim == 3 else points[None])[0]
-    return moved
+    return transform_points(poses, points)
 
 
 def _both_moved(estimates: Tensor, truths: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
@@ -83,51 +80,17 @@ def _mean_distance(offsets: Tensor, lengths: Tensor | None) -> Tensor:
     return mean_over_points(torch.linalg.vector_norm(offsets, dim=2), lengths)
 
 
-@Kernel
-def _fit_rigid(
-    run: Run, source: Tensor, target: Tensor, weights: Tensor | None, lengths: Tensor | None
-) -> Outputs:
-    poses = source.new_empty(source.shape[0], 3, 4)
-    run(source, target, weights, lengths, poses)
-    return (poses,)
-
-
-@_fit_rigid.gradient()
-def _(back: Backward, *arguments: Tensor | None) -> Outputs:
-    return *_fit_rigid_backward(*arguments, back.grads[0]), None
-
-
-@Kernel
-def _fit_rigid_backward(
-    run: Run,
-    source: Tensor,
-    target: Tensor,
-    weights: Tensor | None,
-    lengths: Tensor | None,
-    grad_poses: Tensor,
-) -> Outputs:
-    grads = [source.new_empty(*shape) for shape in (source.shape, source.shape, source.shape[:2])]
-    run(source, target, weights, lengths, grad_poses, *grads)
-    return grads
-
-
-@Kernel
-def _transform_points(run: Run, poses: Tensor, points: Tensor) -> Outputs:
-    moved = points.new_empty(poses.shape[0], points.shape[1], 3)
-    run(poses, points, moved)
-    return (moved,)
-
-
-@_transform_points.gradient()
-def _(back: Backward, poses: Tensor, points: Tensor) -> Outputs:
-    (grad,) = back.grads
+@_transform_points.gradient
+def _(
+    poses: Tensor, points: Tensor, grad: Tensor, for_poses: bool, for_points: bool
+) -> tuple[Tensor | None, Tensor | None]:
     grad_poses = grad_points = None
-    if back.wanted[0]:
+    if for_poses:
         homogeneous = torch.nn.functional.pad(points, (0, 1), value=1)
         # Padding gets no gradient, and may be NaN.
-        terms = torch.where(grad[..., None] == 0, 0, grad[..., None] * homogeneous[:, :, None])
+        terms = torch.where(grad[..., None] == 0, 0, grad[..., None] * homogeneous[..., None, :])
         grad_poses = terms.sum(1)
-    if back.wanted[1]:
+    if for_points:
         inverse_rotations = torch.nn.functional.pad(poses[:, :, :3].mT, (0, 1))
-        grad_points = _transform_points(inverse_rotations, grad)[0].sum_to_size(points.shape)
+        grad_points = transform_points(inverse_rotations, grad).sum_to_size(points.shape)
     return grad_poses, grad_points

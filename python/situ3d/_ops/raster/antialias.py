@@ -1,12 +1,15 @@
 """Silhouette antialiasing: the source of gradients for coverage."""
 
-import torch
+from typing import Any
+
 from torch import Tensor
 
-from situ3d._runtime.arguments import face_indices, floats, indices, per_vertex, real
-from situ3d._runtime.kernel import Backward, Kernel, Outputs, Run, empty_like_if
+from situ3d._runtime.operator import Operator
 
-from .rasterize import Raster, samples_of
+from .rasterize import Raster, checked_raster
+
+_edge_topology = Operator("edge_topology")
+_antialias = Operator("antialias")
 
 
 def edge_topology(faces: Tensor) -> Tensor:
@@ -14,8 +17,7 @@ def edge_topology(faces: Tensor) -> Tensor:
 
     Faces are adjacent if they share two vertex indices. The result is int32 [faces, 3].
     """
-    topology: Tensor = _edge_topology(face_indices(faces))[0]
-    return topology
+    return _edge_topology(faces)[0]
 
 
 def antialias(
@@ -37,72 +39,16 @@ def antialias(
         topology: `edge_topology(faces)`, to spare computing it in each call.
         position_gradient_scale: Multiplies the gradient that `positions` receives here.
     """
-    faces = face_indices(faces)
-    blended: Tensor = _antialias(
-        floats("color", color, (4,), "[images, height, width, channels]"),
-        samples_of(raster).detach(),
-        per_vertex("positions", positions, "4"),
-        faces,
-        edge_topology(faces) if topology is None else indices("topology", topology, "[faces, 3]"),
-        real("position_gradient_scale", position_gradient_scale),
-    )[0]
-    return blended
+    samples = checked_raster(raster).samples
+    topology = edge_topology(faces) if topology is None else topology
+    return _antialias(samples, color, positions, faces, topology, position_gradient_scale)[0]
 
 
-@Kernel
-def _edge_topology(run: Run, faces: Tensor) -> Outputs:
-    topology = faces.new_empty(*faces.shape)
-    run(faces, topology)
-    return (topology,)
-
-
-@Kernel
-def _antialias(
-    run: Run,
-    color: Tensor,
-    samples: Tensor,
-    positions: Tensor,
-    faces: Tensor,
-    topology: Tensor,
-    position_gradient_scale: float,
-) -> Outputs:
-    blended = color.new_empty(*color.shape)
-    crossings = color.new_empty(*color.shape[:3], dtype=torch.uint8)
-    run(color, samples, positions, faces, topology, blended, crossings)
-    return blended, crossings
-
-
-@_antialias.gradient(keep_outputs=[1])
-def _(
-    back: Backward,
-    color: Tensor,
-    samples: Tensor,
-    positions: Tensor,
-    faces: Tensor,
-    topology: Tensor,
-    scale: float,
-) -> Outputs:
-    for_color, _, for_positions, _, _ = back.wanted
-    grad_color, grad_positions = _antialias_backward(
-        color, samples, positions, faces, *back.kept, back.grads[0], for_color, for_positions
+@_antialias.gradient
+def _(*arguments: Any) -> tuple[Tensor, Tensor]:
+    grad_color, grad_positions = _antialias.backward(*arguments)
+    scale = arguments[-1]
+    return (
+        grad_color,
+        grad_positions if scale == 1 or grad_positions is None else grad_positions * scale,
     )
-    if for_positions and scale != 1:
-        grad_positions = grad_positions * scale
-    return grad_color, None, grad_positions, None, None
-
-
-@Kernel
-def _antialias_backward(
-    run: Run,
-    color: Tensor,
-    samples: Tensor,
-    positions: Tensor,
-    faces: Tensor,
-    crossings: Tensor,
-    grad_blended: Tensor,
-    for_color: bool,
-    for_positions: bool,
-) -> Outputs:
-    outputs = empty_like_if(for_color, color), empty_like_if(for_positions, positions)
-    run(color, samples, positions, faces, crossings, grad_blended, *outputs)
-    return outputs

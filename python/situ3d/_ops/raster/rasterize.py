@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from situ3d._runtime.arguments import face_indices, floats, height_and_width, indices, per_vertex
-from situ3d._runtime.kernel import Backward, Kernel, Outputs, Run, empty_like_if
+from situ3d._runtime.operator import Operator
 
-MAX_RESOLUTION = 32768
+_rasterize = Operator("rasterize")
 
 
 class Raster(NamedTuple):
@@ -49,66 +48,15 @@ def rasterize(
 
     The barycentrics and their derivatives are differentiable with respect to `positions`.
     """
-    height, width = height_and_width("resolution", resolution, MAX_RESOLUTION)
-    if ranges is not None:
-        ranges = indices("ranges", ranges, "[images, 2]").cpu()
-        if ranges.shape[1] != 2:
-            raise ValueError(f"`ranges` must have shape [images, 2], got {list(ranges.shape)}")
-    samples, slopes = _rasterize(
-        per_vertex("positions", positions, "4"),
-        face_indices(faces),
-        ranges,
-        None if behind is None else samples_of(behind, "behind").detach(),
-        height,
-        width,
-        bool(cull_backfaces),
-        bool(derivatives),
+    previous = None if behind is None else checked_raster(behind, "behind").samples
+    return Raster(
+        *_rasterize(positions, faces, resolution, ranges, previous, cull_backfaces, derivatives)
     )
-    return Raster(samples, slopes if derivatives else None)
 
 
-def samples_of(raster: Raster, name: str = "raster") -> Tensor:
+def checked_raster(raster: Raster, name: str = "raster") -> Raster:
     if not isinstance(raster, Raster):
         raise TypeError(f"`{name}` must be a Raster, got {type(raster).__name__}")
-    return floats("samples", raster.samples, (4,), "[images, height, width, 4]")
-
-
-@Kernel
-def _rasterize(
-    run: Run,
-    positions: Tensor,
-    faces: Tensor,
-    ranges: Tensor | None,
-    behind: Tensor | None,
-    height: int,
-    width: int,
-    cull_backfaces: bool,
-    with_derivatives: bool,
-) -> Outputs:
-    images = (positions if ranges is None else ranges).shape[0]
-    samples = positions.new_empty(images, height, width, 4)
-    derivatives = empty_like_if(with_derivatives, samples)
-    run(positions, faces, ranges, behind, cull_backfaces, samples, derivatives)
-    return samples, derivatives
-
-
-@_rasterize.gradient(keep_outputs=[0])
-def _(back: Backward, positions: Tensor, faces: Tensor, *options: object) -> Outputs:
-    with_derivatives = options[-1]
-    grad_derivatives = back.grads[1] if with_derivatives else None
-    (grad,) = _rasterize_backward(positions, faces, *back.kept, back.grads[0], grad_derivatives)
-    return grad, None, None, None
-
-
-@Kernel
-def _rasterize_backward(
-    run: Run,
-    positions: Tensor,
-    faces: Tensor,
-    samples: Tensor,
-    grad_samples: Tensor | None,
-    grad_derivatives: Tensor | None,
-) -> Outputs:
-    grad_positions = positions.new_empty(*positions.shape)
-    run(positions, faces, samples, grad_samples, grad_derivatives, grad_positions)
-    return (grad_positions,)
+    if raster.samples is None:
+        raise TypeError(f"`{name}` must have `samples`, got None")
+    return raster

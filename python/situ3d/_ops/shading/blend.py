@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from situ3d._ops.fragments.rasterize import Fragments, checked, face_ids, per_layer
-from situ3d._runtime.arguments import choice, real
+from situ3d._ops.fragments.rasterize import Fragments, checked
+from situ3d._runtime.arguments import check_tensor, floats, one_of
 from situ3d._runtime.constants import per_image, side_by_side
-from situ3d._runtime.kernel import Backward, Kernel, Outputs, Run, empty_like_if
+from situ3d._runtime.operator import Operator
 
-_HARD, _SIGMOID, _SOFTMAX = range(3)
-_MODES = {"hard": _HARD, "sigmoid": _SIGMOID, "softmax": _SOFTMAX}
+_blend = Operator("blend")
+_PER_LAYER = "[images, height, width, k]"
 
 
 def blend(
@@ -41,26 +41,20 @@ def blend(
         sigma, gamma, near, far: Numbers or [images].
     """
     ids, depths, _, distances = checked(fragments)
-    number = choice("mode", mode, _MODES)
-    ids = face_ids(ids)
-    colors = None if colors is None else per_layer("colors", colors, "channels")
-    channels = 3 if colors is None else colors.shape[-1]
-    tensors: list[Tensor | None] = [colors, None, None, None, None]
-    if number != _HARD:
-        distances = per_layer("distances", distances)
-        if isinstance(sigma, Tensor):
-            distances, sigma = distances / _per_image_layers("sigma", sigma, distances), 1.0
-        tensors[1] = distances
-    if number != _SIGMOID:
-        tensors[3] = _background(background, ids, channels)
-    if number == _SOFTMAX:
-        tensors[2], tensors[4], gamma = _with_range(per_layer("depths", depths), near, far, gamma)
-    widths = (
-        real("sigma", 0 if number == _HARD else sigma),
-        real("gamma", gamma if number == _SOFTMAX else 0),
-    )
-    image: Tensor = _blend(ids, *tensors, number, *widths)[0]
-    return image
+    one_of("mode", mode, ("hard", "sigmoid", "softmax"))
+    check_tensor("fragments", ids, (4,), _PER_LAYER)
+    channels = colors.shape[-1] if isinstance(colors, Tensor) and colors.ndim == 5 else 3
+    soft = mode != "hard"
+    if soft and isinstance(sigma, Tensor):
+        distances = floats("distances", distances, (4,), _PER_LAYER)
+        distances, sigma = distances / _per_image_layers("sigma", sigma, distances), 1.0
+    by_depth: tuple[Tensor | None, Tensor | None, float] = None, None, 0.0
+    if mode == "softmax":
+        by_depth = _with_range(floats("depths", depths, (4,), _PER_LAYER), near, far, gamma)
+    scaled, depth_range, gamma = by_depth
+    behind = None if mode == "sigmoid" else _background(background, ids, channels)
+    tensors = ids, colors, distances if soft else None, scaled, behind, depth_range
+    return _blend(*tensors, channels, mode, sigma if soft else 0.0, gamma, soft)[0]
 
 
 def _background(background: Any, like: Tensor, channels: int) -> Tensor:
@@ -87,61 +81,7 @@ def _with_range(depths: Tensor, near: Any, far: Any, gamma: Any) -> tuple[Tensor
     return scaled, torch.arange(-1.0, 1.0, dtype=both.dtype, device=both.device)[None], 1.0
 
 
-@Kernel
-def _blend(
-    run: Run,
-    ids: Tensor,
-    colors: Tensor | None,
-    distances: Tensor | None,
-    depths: Tensor | None,
-    background: Tensor | None,
-    depth_range: Tensor | None,
-    mode: int,
-    sigma: float,
-    gamma: float,
-) -> Outputs:
-    channels = 3 if colors is None else colors.shape[-1]
-    image = ids.new_empty(*ids.shape[:3], channels + 1, dtype=torch.float32)
-    record = None if distances is None else image.new_empty(*ids.shape[:3], 4)
-    run(ids, colors, distances, depths, background, depth_range, mode, sigma, gamma, image, record)
-    return image, record
-
-
-@_blend.gradient(keep_outputs=[0, 1], editable=True)
-def _(back: Backward, *arguments: Any) -> Outputs:
-    tensors, options = arguments[:6], arguments[6:]
-    image, record = back.kept
-    kept = image, None if tensors[2] is None else record
-    *grads, per_pixel = _blend_backward(*tensors, *kept, back.grads[0], *options, *back.wanted[1:5])
-    return None, *grads, per_pixel.sum((0, 1, 2)) if back.wanted[4] else None, None
-
-
-@Kernel
-def _blend_backward(
-    run: Run,
-    ids: Tensor,
-    colors: Tensor | None,
-    distances: Tensor | None,
-    depths: Tensor | None,
-    background: Tensor | None,
-    depth_range: Tensor | None,
-    image: Tensor,
-    record: Tensor | None,
-    grad_image: Tensor,
-    mode: int,
-    sigma: float,
-    gamma: float,
-    for_colors: bool,
-    for_distances: bool,
-    for_depths: bool,
-    for_background: bool,
-) -> Outputs:
-    outputs = (
-        empty_like_if(for_colors, colors),
-        empty_like_if(for_distances, distances),
-        empty_like_if(for_depths, depths),
-        image.new_empty(*image.shape[:3], image.shape[3] - 1) if for_background else None,
-    )
-    inputs = ids, colors, distances, depths, background, depth_range
-    run(*inputs, image, record, grad_image, mode, sigma, gamma, *outputs)
-    return outputs
+@_blend.gradient
+def _(*arguments: Any) -> tuple[Tensor | None, ...]:
+    *grads, per_pixel = _blend.backward(*arguments)
+    return *grads, None if per_pixel is None else per_pixel.sum((0, 1, 2))

@@ -2,8 +2,9 @@
 
 from torch import Tensor
 
-from situ3d._runtime.arguments import faces_per_image, per_vertex
-from situ3d._runtime.kernel import Backward, Kernel, Outputs, Run
+from situ3d._runtime.operator import Operator
+
+_vertex_normals = Operator("vertex_normals")
 
 
 def vertex_normals(vertices: Tensor, faces: Tensor) -> Tensor:
@@ -14,28 +15,4 @@ def vertex_normals(vertices: Tensor, faces: Tensor) -> Tensor:
         faces: [meshes, faces, 3] or [faces, 3], counter-clockwise seen from outside. A face with an
             index out of range is skipped.
     """
-    normals: Tensor = _vertex_normals(
-        per_vertex("vertices", vertices, "3"), faces_per_image(faces)
-    )[0]
-    return normals if vertices.ndim == 3 else normals[0]
-
-
-@Kernel
-def _vertex_normals(run: Run, vertices: Tensor, faces: Tensor) -> Outputs:
-    outputs = vertices.new_empty(*vertices.shape), vertices.new_empty(*vertices.shape)
-    run(vertices, faces, *outputs)
-    return outputs
-
-
-@_vertex_normals.gradient(keep_outputs=[1])
-def _(back: Backward, vertices: Tensor, faces: Tensor) -> Outputs:
-    return *_vertex_normals_backward(vertices, faces, *back.kept, back.grads[0]), None
-
-
-@Kernel
-def _vertex_normals_backward(
-    run: Run, vertices: Tensor, faces: Tensor, sums: Tensor, grad_normals: Tensor
-) -> Outputs:
-    grad_vertices = vertices.new_empty(*vertices.shape)
-    run(vertices, faces, sums, grad_normals, grad_vertices)
-    return (grad_vertices,)
+    return _vertex_normals(vertices, faces)[0]

@@ -4,11 +4,11 @@ from typing import Any, Literal, overload
 
 from torch import Tensor
 
-from situ3d._ops.raster.rasterize import MAX_RESOLUTION, Raster
-from situ3d._ops.texture.mipmaps import Mipmaps, build_mipmaps, stacked_maps
-from situ3d._ops.texture.sample import FLAT_BOUNDARIES, packed_levels
-from situ3d._runtime.arguments import choice, face_indices, height_and_width, indices, per_vertex
-from situ3d._runtime.kernel import Backward, Kernel, Outputs, Run, empty_like_if
+from situ3d._ops.raster.rasterize import Raster
+from situ3d._ops.texture.mipmaps import Mipmaps, packed_levels
+from situ3d._runtime.operator import Operator
+
+_render_textured = Operator("render_textured")
 
 
 @overload
@@ -58,74 +58,9 @@ def render_textured(  # type: ignore[misc]
         boundary: "wrap", "clamp" or "zero".
         return_raster: Also gives a `Raster` for `antialias`. It carries no gradient.
     """
-    faces, maps = face_indices(faces), stacked_maps("texture", texture, cube=False)
+    mesh = positions, faces, uvs, faces if uv_faces is None else uv_faces
+    levels = texture, packed_levels(texture, mipmaps, cube=False), None
     image, samples = _render_textured(
-        per_vertex("positions", positions, "4"),
-        faces,
-        per_vertex("uvs", uvs, "2"),
-        faces if uv_faces is None else indices("uv_faces", uv_faces, "[faces, 3]"),
-        maps,
-        packed_levels(build_mipmaps(maps) if mipmaps is None else mipmaps, maps),
-        choice("boundary", boundary, FLAT_BOUNDARIES),
-        bool(cull_backfaces),
-        bool(return_raster),
-        *height_and_width("resolution", resolution, MAX_RESOLUTION),
+        *mesh, *levels, resolution, boundary, cull_backfaces, return_raster
     )
-    result: Tensor = image
-    return (result, Raster(samples.detach())) if return_raster else result
-
-
-@Kernel
-def _render_textured(
-    run: Run,
-    positions: Tensor,
-    faces: Tensor,
-    uvs: Tensor,
-    uv_faces: Tensor,
-    maps: Tensor,
-    packed: Tensor,
-    boundary: int,
-    cull_backfaces: bool,
-    whole_samples: bool,
-    height: int,
-    width: int,
-) -> Outputs:
-    image = positions.new_empty(positions.shape[0], height, width, maps.shape[3])
-    samples = positions.new_empty(positions.shape[0], height, width, 4 if whole_samples else 1)
-    run(positions, faces, uvs, uv_faces, maps, packed, boundary, cull_backfaces, image, samples)
-    return image, samples
-
-
-@_render_textured.gradient(keep_outputs=[1])
-def _(back: Backward, *arguments: Any) -> Outputs:
-    tensors, boundary = arguments[:6], arguments[6]
-    grad_positions, grad_uvs, grad_maps, _ = _render_textured_backward(
-        *tensors, *back.kept, back.grads[0], boundary, *back.wanted[::2]
-    )
-    return grad_positions, None, grad_uvs, None, grad_maps, None
-
-
-@Kernel
-def _render_textured_backward(
-    run: Run,
-    positions: Tensor,
-    faces: Tensor,
-    uvs: Tensor,
-    uv_faces: Tensor,
-    maps: Tensor,
-    packed: Tensor,
-    samples: Tensor,
-    grad_image: Tensor,
-    boundary: int,
-    for_positions: bool,
-    for_uvs: bool,
-    for_texels: bool,
-) -> Outputs:
-    grads = (
-        empty_like_if(for_positions, positions),
-        empty_like_if(for_uvs, uvs),
-        empty_like_if(for_texels, maps),
-        empty_like_if(for_texels, packed),
-    )
-    run(positions, faces, uvs, uv_faces, maps, packed, samples, grad_image, boundary, *grads)
-    return grads
+    return (image, Raster(samples)) if return_raster else image

@@ -6,8 +6,6 @@ import math
 from torch import Tensor
 
 from situ3d._ops.lighting.prefilter import (
-    ENVLIGHT_DIFFUSE,
-    ENVLIGHT_SPECULAR,
     checked_roughness,
     prefilter,
 )
@@ -21,14 +19,14 @@ __all__ = ["diffuse_cubemap", "specular_cubemap"]
 
 @naming
 def diffuse_cubemap(cubemap: Tensor) -> Tensor:
-    return prefilter(cubemap, 1.0, math.pi / 2, ENVLIGHT_DIFFUSE)
+    return prefilter(cubemap, 1.0, math.pi / 2, "envlight_diffuse")
 
 
 @naming
 def specular_cubemap(cubemap: Tensor, roughness: float, cutoff: float = 0.99) -> Tensor:
     roughness = checked_roughness(roughness)
     return prefilter(
-        cubemap, roughness, _lobe_angle(roughness, _checked_cutoff(cutoff)), ENVLIGHT_SPECULAR
+        cubemap, roughness, _lobe_angle(roughness, _checked_cutoff(cutoff)), "envlight_specular"
     )
 
 

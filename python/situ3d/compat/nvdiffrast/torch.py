@@ -7,7 +7,10 @@ import torch
 from torch import Tensor
 
 import situ3d
-from situ3d._runtime.arguments import DeviceLike, choice, floats, integer, real
+from situ3d._ops.raster.antialias import _antialias
+from situ3d._ops.raster.interpolate import _interpolate
+from situ3d._ops.raster.rasterize import _rasterize
+from situ3d._runtime.arguments import DeviceLike, choice, integer, real
 
 from .._errors import check_lists, renaming
 
@@ -103,7 +106,7 @@ class DepthPeeler:
         grad_db: bool = True,
     ) -> None:
         self._scene = glctx, pos, tri, resolution, ranges, grad_db
-        self._previous: situ3d.Raster | None = None
+        self._previous: Tensor | None = None
 
     def __enter__(self) -> "DepthPeeler":
         return self
@@ -114,7 +117,7 @@ class DepthPeeler:
     def rasterize_next_layer(self) -> tuple[Tensor, Tensor]:
         rast, rast_db = _rasterize_layer(*self._scene, self._previous)
         # A copy, because callers are free to edit a layer before they ask for the next.
-        self._previous = situ3d.Raster(rast.detach().clone())
+        self._previous = rast.detach().clone()
         return rast, rast_db
 
 
@@ -126,16 +129,15 @@ def _rasterize_layer(
     resolution: Any,
     ranges: Tensor | None,
     grad_db: bool,
-    behind: situ3d.Raster | None,
+    behind: Tensor | None,
 ) -> tuple[Tensor, Tensor]:
     if not isinstance(glctx, RasterizeCudaContext):
         raise TypeError(f"`glctx` must be a RasterizeCudaContext, got {type(glctx).__name__}")
-    pos = floats("pos", pos, (2, 3), "[images, vertices, 4] or [vertices, 4]")
-    if pos.ndim == 2 and ranges is None:
+    if not isinstance(pos, Tensor) or pos.ndim != 2:
+        ranges = None
+    elif ranges is None:
         raise ValueError(f"`pos` of shape {list(pos.shape)} has no batch axis, and needs `ranges`")
-    ranges = ranges if pos.ndim == 2 else None
-    rast, rast_db = situ3d.rasterize(pos, tri, resolution, ranges=ranges, behind=behind)
-    assert rast_db is not None
+    rast, rast_db = _rasterize(pos, tri, resolution, ranges, behind, False, True)
     return rast, rast_db if grad_db else rast_db.detach()
 
 
@@ -147,19 +149,24 @@ def interpolate(
     rast_db: Tensor | None = None,
     diff_attrs: str | Sequence[int] | None = None,
 ) -> tuple[Tensor, Tensor]:
-    raster = situ3d.Raster(rast, rast_db)
     if isinstance(diff_attrs, str):
         if diff_attrs != "all":
             raise ValueError(f"`diff_attrs` must be 'all' or a list of indices, got {diff_attrs!r}")
-        return situ3d.interpolate_with_derivatives(attr, raster, tri)
-    out = situ3d.interpolate(attr, raster, tri)
-    diff_attrs = () if diff_attrs is None else diff_attrs
-    check_lists(diff_attrs=diff_attrs)
-    if len(diff_attrs) == 0:
-        return out, out.new_empty((*out.shape[:3], 0))
+        return _interpolate(attr, tri, rast, _required(rast_db), True)  # type: ignore[return-value]
+    if diff_attrs is not None:
+        check_lists(diff_attrs=diff_attrs)
+    if diff_attrs is None or len(diff_attrs) == 0:
+        return _interpolate(attr, tri, rast, None, True)  # type: ignore[return-value]
+    out, _ = _interpolate(attr, tri, rast, None, False)
     channels = attr.shape[-1]
     chosen = [attr[..., integer("diff_attrs", i, -channels, channels - 1)] for i in diff_attrs]
-    return out, situ3d.interpolate_with_derivatives(torch.stack(chosen, -1), raster, tri)[1]
+    return out, _interpolate(torch.stack(chosen, -1), tri, rast, _required(rast_db), True)[1]
+
+
+def _required(rast_db: Tensor | None) -> Tensor:
+    if rast_db is None:
+        raise ValueError("`diff_attrs` needs `rast_db`, got None")
+    return rast_db
 
 
 @_upstream_names
@@ -209,14 +216,8 @@ def antialias(
     topology_hash: Tensor | None = None,
     pos_gradient_boost: float = 1.0,
 ) -> Tensor:
-    return situ3d.antialias(
-        color,
-        situ3d.Raster(rast),
-        pos,
-        tri,
-        topology=topology_hash,
-        position_gradient_scale=pos_gradient_boost,
-    )
+    topology = situ3d.edge_topology(tri) if topology_hash is None else topology_hash
+    return _antialias(rast, color, pos, tri, topology, pos_gradient_boost)[0]
 
 
 @_upstream_names

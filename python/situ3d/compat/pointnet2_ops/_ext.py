@@ -62,7 +62,7 @@ def three_interpolate(features: Tensor, idx: Tensor, weight: Tensor) -> Tensor:
     return _pointnet.three_interpolate(features, idx, weight)
 
 
-@renaming(features="grad_out", grad_sums="grad_out", indices="idx")
+@renaming(features_shape="grad_out", grad_sums="grad_out", indices="idx")
 def gather_points_grad(grad_out: Tensor, idx: Tensor, n: int) -> Tensor:
     grad = floats("grad_out", grad_out, (3, 4), "[clouds, channels, ...]").flatten(2)
     rows = indices("idx", idx, "[clouds, ...]", (2, 3)).flatten(1)[..., None]
@@ -72,7 +72,7 @@ def gather_points_grad(grad_out: Tensor, idx: Tensor, n: int) -> Tensor:
 group_points_grad = gather_points_grad
 
 
-@renaming(features="grad_out", grad_sums="grad_out", indices="idx", weights="weight")
+@renaming(features_shape="grad_out", grad_sums="grad_out", indices="idx", weights="weight")
 def three_interpolate_grad(grad_out: Tensor, idx: Tensor, weight: Tensor, m: int) -> Tensor:
     grad = feature_gradient(grad_out, idx, weight, integer("m", m, 0, MAX_POINTS))
     return grad.to(grad_out.dtype)

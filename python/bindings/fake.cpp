@@ -1,0 +1,106 @@
+#include "fake.hpp"
+
+#include "options.hpp"
+#include "runtime/operator/call.hpp"
+#include "tensors.hpp"
+
+namespace situ3d::python {
+namespace {
+
+class FakeCall {
+ public:
+  FakeCall(const Signature& signature, const nb::tuple& arguments)
+      : signature_(signature), call_(signature) {
+    for (size_t index = 0; index < signature.first_output; ++index) {
+      if (!arguments[index].is_none())
+        read(signature.arguments[index], arguments[index], call_[index]);
+    }
+    signature.needs_exact_sizes ? call_.check(Device::cpu()) : call_.check_shapes();
+  }
+
+  nb::object output(size_t index) {
+    if (!call_.is_written(index)) return nb::none();
+    const Argument& argument = signature_.arguments[index];
+    if (argument.kind == ArgumentKind::array) return allocate(index, 0);
+    nb::list tensors;
+    for (size_t item = 0; item < call_[argument.shaped_like_index].items.size(); ++item) {
+      tensors.append(allocate(index, item));
+    }
+    return tensors;
+  }
+
+ private:
+  void read(const Argument& argument, nb::handle object, Value& value) {
+    if (argument.kind == ArgumentKind::array) {
+      value = array_of(argument, object);
+    } else if (argument.kind == ArgumentKind::arrays) {
+      for (const nb::handle item : object) value.items.push_back(array_of(argument, item));
+      value.present = !value.items.empty();
+    } else if (argument.kind == ArgumentKind::sizes) {
+      value.present = true;
+      value.shape =
+          shape_of(nb::isinstance<nb::sequence>(object) ? object : nb::make_tuple(object));
+    } else if (argument.kind == ArgumentKind::integer) {
+      value = size_of(object);
+    } else {
+      read_option(argument, object,
+                  value);  // No shape depends on a real number, even a symbolic one.
+    }
+  }
+
+  Value array_of(const Argument& argument, nb::handle tensor) {
+    Value array;
+    array.present = true;
+    array.dtype = dtype_from(tensor.attr("dtype")).value_or(DType::float32);
+    array.shape = shape_of(tensor.attr("shape"));
+    if (argument.dtype == DType::any_float) any_float_ = array.dtype;
+    if (!first_ && argument.place == Argument::Place::device) first_ = tensor;
+    return array;
+  }
+
+  std::vector<int64_t> shape_of(nb::handle sizes) {
+    std::vector<int64_t> shape;
+    for (const nb::handle size : sizes) shape.push_back(size_of(size));
+    return shape;
+  }
+
+  /// A symbol becomes its negative place in `symbols_`, unless the operator needs its value.
+  int64_t size_of(nb::handle size) {
+    if (PyLong_Check(size.ptr()) || signature_.needs_exact_sizes) {
+      return nb::cast<int64_t>(nb::int_(size));
+    }
+    symbols_.push_back(nb::borrow(size));
+    return -std::ssize(symbols_);
+  }
+
+  nb::object allocate(size_t index, size_t item) {
+    std::vector<nb::object> shape;
+    for (const auto [size, scale, offset] : call_.output_shape(index, item)) {
+      nb::object extent = is_symbolic(size) ? symbols_[-size - 1] : nb::int_(size);
+      if (scale != 1 || offset != 0) extent = extent * nb::int_(scale) + nb::int_(offset);
+      shape.push_back(extent);
+    }
+    const DType dtype = signature_.arguments[index].dtype;
+    return new_tensor(first_, DType::any_float, shape,
+                      dtype == DType::any_float ? any_float_ : dtype);
+  }
+
+  const Signature& signature_;
+  Call call_;
+  std::vector<nb::object> symbols_;
+  nb::handle first_;
+  DType any_float_ = DType::float32;
+};
+
+}  // namespace
+
+nb::list fake_outputs(const Signature& signature, const nb::tuple& arguments) {
+  FakeCall call(signature, arguments);
+  nb::list outputs;
+  for (size_t index = signature.first_output; index < signature.arguments.size(); ++index) {
+    outputs.append(call.output(index));
+  }
+  return outputs;
+}
+
+}  // namespace situ3d::python

@@ -1,0 +1,82 @@
+#include "tensors.hpp"
+
+#include <algorithm>
+
+namespace situ3d::python {
+namespace {
+
+/// In the order of DType.
+constexpr std::array<dlpack::DataType, 6> kTypes = {{{dlpack::kFloat, 32, 1},
+                                                     {dlpack::kFloat, 16, 1},
+                                                     {dlpack::kBFloat, 16, 1},
+                                                     {dlpack::kInt, 32, 1},
+                                                     {dlpack::kInt, 64, 1},
+                                                     {dlpack::kUInt, 8, 1}}};
+
+bool is_contiguous(const dlpack::Tensor& tensor) {
+  if (tensor.strides == nullptr || std::count(tensor.shape, tensor.shape + tensor.rank, 0) > 0) {
+    return true;
+  }
+  int64_t dense_stride = 1;
+  for (int axis = tensor.rank - 1; axis >= 0; --axis) {
+    if (tensor.shape[axis] > 1 && tensor.strides[axis] != dense_stride) return false;
+    dense_stride *= tensor.shape[axis];
+  }
+  return true;
+}
+
+std::optional<Described> describe(const dlpack::Tensor& tensor) {
+  const auto* const type = std::ranges::find(kTypes, tensor.type);
+  const bool on_gpu = tensor.device_type == dlpack::kCuda;
+  const bool on_cpu = tensor.device_type == dlpack::kCpu || tensor.device_type == dlpack::kCudaHost;
+  if (type == kTypes.end() || !(on_gpu || on_cpu)) return {};
+  Value array;
+  array.present = true;
+  array.dtype = static_cast<DType>(type - kTypes.begin());
+  array.device = on_gpu ? Device::cuda(tensor.device_index) : Device::cpu();
+  if (tensor.data != nullptr) array.data = static_cast<char*>(tensor.data) + tensor.byte_offset;
+  array.shape.assign(tensor.shape, tensor.shape + tensor.rank);
+  const bool is_dense = is_contiguous(tensor) && is_addressable(array);
+  return Described{std::move(array), is_dense};
+}
+
+}  // namespace
+
+std::optional<Described> describe(nb::handle object) {
+  if (!is_tensor(object)) return {};
+  if (torch.exchange == nullptr) {
+    const nb::object capsule = torch.hooks.attr("export")(object);
+    if (capsule.is_none()) return {};
+    return describe(*static_cast<const dlpack::Tensor*>(nb::cast<nb::capsule>(capsule).data()));
+  }
+  dlpack::Tensor tensor;
+  if (torch.exchange->borrow(object.ptr(), &tensor) == 0) return describe(tensor);
+  PyErr_Clear();  // Its message is a C++ stack trace.
+  return {};
+}
+
+std::optional<DType> dtype_from(nb::handle dtype) {
+  const auto* const found = std::ranges::find(torch.dtypes, dtype.ptr(), &nb::handle::ptr);
+  if (found == torch.dtypes.end()) return {};
+  return static_cast<DType>(found - torch.dtypes.begin());
+}
+
+// PyTorch reads loose sizes faster than a tuple of them, and no dtype faster than any.
+nb::object new_tensor(nb::handle like, DType dtype_of_like, std::span<const nb::object> shape,
+                      DType dtype) {
+  const nb::tuple no_axes;
+  std::vector<PyObject*> arguments;
+  arguments.reserve(shape.size() + 3);
+  arguments.push_back(like.ptr());
+  for (const nb::object& size : shape) arguments.push_back(size.ptr());
+  if (shape.empty()) arguments.push_back(no_axes.ptr());
+  const size_t positional = arguments.size();
+  arguments.push_back(torch.dtypes[static_cast<size_t>(dtype)].ptr());
+  PyObject* tensor =
+      PyObject_Vectorcall(torch.new_empty.ptr(), arguments.data(), positional,
+                          dtype == dtype_of_like ? nullptr : torch.dtype_keyword.ptr());
+  if (tensor == nullptr) throw nb::python_error();
+  return nb::steal(tensor);
+}
+
+}  // namespace situ3d::python

@@ -1,0 +1,30 @@
+// Tensors as the values of a call, and new tensors for its outputs.
+#pragma once
+
+#include <optional>
+
+#include "runtime/operator/value.hpp"
+#include "torch.hpp"
+
+namespace situ3d::python {
+
+struct Described {
+  Value array;
+  bool is_dense;  ///< Kernels can use its memory as it is.
+};
+
+inline bool is_tensor(nb::handle object) {
+  return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(torch.tensor_type.ptr()));
+}
+
+/// Nothing unless `object` is a strided tensor on the CPU or a CUDA GPU, with a dtype of ours.
+std::optional<Described> describe(nb::handle object);
+
+/// Nothing unless `dtype` is one of ours.
+std::optional<DType> dtype_from(nb::handle dtype);
+
+/// On the device of `like`, whose dtype is `dtype_of_like`.
+nb::object new_tensor(nb::handle like, DType dtype_of_like, std::span<const nb::object> shape,
+                      DType dtype);
+
+}  // namespace situ3d::python

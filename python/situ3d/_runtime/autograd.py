@@ -1,0 +1,144 @@
+"""What autograd keeps of a call, and how that reaches the operator's gradient rule.
+
+`values` are always those of one call: its inputs and options, then its outputs.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from operator import itemgetter
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .lists import flat, lengths_of, nested
+from .signature import Argument
+
+Values = tuple[Any, ...]
+Rule = Callable[..., Sequence[Any]]
+
+
+def _picker(places: Iterable[int]) -> Callable[[Values], Values]:
+    """`itemgetter`, but with a tuple for one place or none as well."""
+    chosen = list(places)
+    if len(chosen) > 1:
+        return itemgetter(*chosen)
+    return itemgetter(slice(chosen[0], chosen[0] + 1) if chosen else slice(0))
+
+
+class _Edits:
+    """Tells whether a tensor has been changed in place, without holding on to its memory."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.alias = tensor.detach()
+        self.alias.data = tensor.new_empty(0)  # The version counter stays shared.
+        self.version = tensor._version
+
+    def happened(self) -> bool:
+        return bool(self.alias._version != self.version)
+
+
+class Derivative:
+    """That of one operator. Until it is given a `rule`, it refuses."""
+
+    def __init__(self, name: str, arguments: Sequence[Argument], forward: Rule) -> None:
+        def places(holds: Callable[[Argument], bool]) -> list[int]:
+            return [index for index, argument in enumerate(arguments) if holds(argument)]
+
+        self._name, self._arguments, self._forward = name, arguments, forward
+        self.rule: Rule = self._refuse
+        self.inputs = _picker(places(lambda a: a.differentiable and not a.is_output))
+        self.outputs = _picker(places(lambda a: a.differentiable and a.is_output))
+        self.editable = next(iter(places(lambda a: a.keep == "unless_edited")), None)
+        self._lists = _picker(places(lambda a: a.kind == "arrays"))
+        self._kept_places: list[int] = []
+        self._kept = self._options = _picker([])
+        self._dropped: list[int] = []
+        self._kept_for: list[tuple[int, int]] = []
+
+        methods = {"forward": staticmethod(self._note), "backward": staticmethod(self._backward)}
+        function = type(name.title().replace("_", ""), (torch.autograd.Function,), methods)
+        # The wrapper in `Function.apply` serves only torch.func, which is refused.
+        self._apply = super(torch.autograd.Function, function).apply  # type: ignore[misc]
+
+    def follow(self, backward: Sequence[Argument]) -> None:
+        """Keeps what the arguments of the `backward` pass ask for. Each knows its source."""
+        as_they_are = [each for each in backward if each.part == "itself"]
+        self._kept_places = [each.source for each in as_they_are if each.holds_tensors]
+        self._kept = _picker(self._kept_places)
+        self._options = _picker(each.source for each in as_they_are if not each.holds_tensors)
+        self._dropped = [each.source for each in backward if each.part == "shape"]
+        names = [argument.name for argument in self._arguments]
+        self._kept_for = [
+            (index, names.index(argument.kept_for))
+            for index, argument in enumerate(self._arguments)
+            if argument.keep == "for_other"
+        ]
+
+    def record(self, values: Values) -> Values:
+        """Ties the outputs of an eager call, which has already run, to its inputs."""
+        if any(self._lists(values)):
+            outputs = self._apply(values, *flat(self.inputs(values)))
+            return nested(outputs, lengths_of(self.outputs(values)))
+        return self._apply(values, *self.inputs(values))  # type: ignore[no-any-return]
+
+    def save(self, ctx: Any, values: Values) -> None:
+        ctx.options = self._options(values)
+        if self._dropped:
+            ctx.options += tuple(values[index].shape for index in self._dropped)
+        for index, other in self._kept_for:
+            if values[other] is None or not values[other].requires_grad:
+                values = _replaced(values, index, None)
+        kept, ctx.lengths = self._kept(values), None
+        if any(self._lists(values)):
+            ctx.lengths = lengths_of(kept), lengths_of(self.inputs(values))
+            kept = flat(kept)
+        ctx.save_for_backward(*kept)
+
+    def gradients(self, ctx: Any, grads: Values, wanted: Values) -> Sequence[Any]:
+        """`wanted` and the result have an entry for each tensor that can have a gradient."""
+        if grads[0] is None and all(grad is None for grad in grads):
+            return (None,) * len(wanted)
+        if ctx.lengths is not None:
+            return self._gradients_with_lists(ctx, grads, wanted)
+        kept = ctx.saved_tensors
+        if self.editable is not None and hasattr(ctx, "edits") and ctx.edits.happened():
+            kept = self._recomputed(ctx, kept)
+        return self.rule(*kept, *grads, *wanted, *ctx.options)
+
+    def _gradients_with_lists(self, ctx: Any, grads: Values, wanted: Values) -> Sequence[Any]:
+        of_kept, of_inputs = ctx.lengths
+        wishes = [any(x) if isinstance(x, list) else x for x in nested(wanted, of_inputs)]
+        found = self.rule(*nested(ctx.saved_tensors, of_kept), *grads, *wishes, *ctx.options)
+        return flat(
+            [None] * count if count is not None and gradient is None else gradient
+            for gradient, count in zip(found, of_inputs, strict=True)
+        )
+
+    def _recomputed(self, ctx: Any, kept: Values) -> Values:
+        by_place = dict(zip(self._kept_places, kept, strict=True))
+        inputs = tuple(by_place.get(index, value) for index, value in enumerate(ctx.all_options))
+        return self._kept((*inputs, *self._forward(*inputs)))
+
+    def _note(self, ctx: Any, values: Values, *_: Any) -> Values:
+        ctx.set_materialize_grads(False)
+        outputs = self.outputs(values)
+        if self.editable is not None and not torch.is_inference_mode_enabled():
+            ctx.edits = _Edits(values[self.editable])
+            ctx.all_options = [
+                None if argument.holds_tensors else value
+                for argument, value in zip(self._arguments, values, strict=True)
+                if not argument.is_output
+            ]
+            values = _replaced(values, self.editable, values[self.editable].data)
+        self.save(ctx, values)
+        return outputs if ctx.lengths is None else flat(outputs)
+
+    def _backward(self, ctx: Any, *grads: Any) -> Values:
+        return None, *self.gradients(ctx, grads, ctx.needs_input_grad[1:])
+
+    def _refuse(self, *_: Any) -> Values:
+        raise NotImplementedError(f"situ3d has no derivative of {self._name}")
+
+
+def _replaced(values: Values, index: int, value: Any) -> Values:
+    return *values[:index], value, *values[index + 1 :]

@@ -1,0 +1,96 @@
+"""The arguments of an operator, as its definition in C++ declares them."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from situ3d._core import Signature
+
+from . import arguments as take
+from .constants import per_image
+
+
+@dataclass(frozen=True)
+class Argument:
+    """`Argument` of src/runtime/operator/signature.hpp, which definition.hpp explains."""
+
+    name: str
+    kind: Literal["array", "arrays", "sizes", "flag", "integer", "real", "pair", "choice"]
+    is_output: bool
+    optional: bool
+    differentiable: bool
+    dtype: torch.dtype | None  # None for float32, float16 or bfloat16.
+    place: Literal["device", "host", "from_host"]
+    shape: str
+    shape_text: str
+    other_shape: str
+    other_shape_if: tuple[str, str]
+    shaped_like: int
+    keep: Literal["never", "always", "for_other", "unless_edited"]
+    kept_for: str
+    low: int
+    high: int
+    choices: tuple[str, ...]
+    source: int
+    part: Literal["itself", "shape", "gradient", "wish"]
+
+    @property
+    def holds_tensors(self) -> bool:
+        return self.kind in ("array", "arrays")
+
+    @property
+    def is_one_size(self) -> bool:
+        return self.kind == "sizes" and self.part != "shape" and "," not in self.shape
+
+
+def arguments_of(signature: Signature) -> list[Argument]:
+    return [Argument(**fields) for fields in signature.arguments()]
+
+
+def convert(argument: Argument, value: Any, first: Tensor | None) -> Any:
+    """`value` in the very type that the kernel takes, or an error that names it.
+
+    `first` is the call's first tensor, if this is a later argument. Shapes are checked in C++.
+    """
+    name, kind = argument.name, argument.kind
+    if value is None and argument.optional:
+        return [] if kind == "arrays" else None
+    if kind == "array":
+        return _tensor(argument, value, first)
+    if kind == "arrays":
+        if not isinstance(value, (list, tuple)):
+            raise TypeError(f"`{name}` must be a list of tensors, got {type(value).__name__}")
+        return [_tensor(argument, item, first) for item in value]
+    if kind == "flag":
+        return take.truth(name, value)
+    if kind == "real":
+        return take.real(name, value)
+    if kind == "pair":
+        return take.pair(name, value)
+    if kind == "choice":
+        return take.one_of(name, value, argument.choices)
+    if kind == "integer" or argument.is_one_size:
+        return take.integer(name, value, argument.low, argument.high)
+    if argument.part == "shape":
+        return list(value)
+    return take.height_and_width(name, value, argument.high)
+
+
+def _tensor(argument: Argument, value: Any, first: Any) -> Tensor:
+    name, dtype, shape = argument.name, argument.dtype, argument.shape_text
+    if argument.place == "from_host":
+        if dtype == torch.float32:
+            return per_image(name, value, first)
+        return take.host_indices(name, value, shape, first.device)
+    if dtype == torch.int32:
+        tensor = take.indices(name, value, shape, take.ANY_RANK)
+    elif dtype in (torch.int64, torch.uint8):
+        tensor = take.integers(name, value, shape).to(dtype)
+    elif dtype == torch.float32:
+        tensor = take.floats(name, value, take.ANY_RANK, shape)
+    else:
+        tensor = take.stored_floats(name, value, take.ANY_RANK, shape)
+        tensor = tensor if first is None else tensor.to(first.dtype)
+    return tensor.cpu() if argument.place == "host" else tensor

@@ -1,0 +1,28 @@
+// The definition of `interpolate`.
+#pragma once
+
+#include "geometry/mesh.hpp"
+#include "runtime/operator/definition.hpp"
+
+namespace situ3d {
+
+struct InterpolateOp : Definition {
+  DiffInput<float, 3> attributes = input("attributes", "images? or 1, vertices, channels");
+  Input<int32_t, 2> faces = input("faces", "faces, 3");
+  DiffInput<float, 4> samples = input("samples", "images, height, width, 4");
+  DiffInput<float, 4> derivatives = input("derivatives", "images, height, width, 4").optional();
+  DiffOutput<float, 4> values = output("values", "images, height, width, channels");
+  DiffOutput<float, 4> value_derivatives =
+      output("value_derivatives", "images, height, width, 0")
+          .when("derivatives", "images, height, width, 2 * channels")
+          .on_request();
+
+  constexpr Mesh mesh() const { return {attributes, faces}; }
+
+  template <Target>
+  void forward(const Context& ctx) const;
+  template <Target>
+  void backward(const Context& ctx) const;
+};
+
+}  // namespace situ3d
