@@ -35,7 +35,8 @@ test-gpu: install
 # The operators' tests on a CPU build with sanitizers, or with SANITIZE=thread. `make install` undoes it.
 SANITIZE ?= address,undefined,float-cast-overflow
 SANITIZER = $(if $(findstring thread,$(SANITIZE)),tsan,asan)
-SANITIZED_TESTS = bad_input antialias features flow fragments fused interpolate lighting neighbors pose rasterize sampling shading texture threads
+SANITIZED_TESTS = raster texture textured lighting fragments shading flow points pose \
+  contract/test_bad_input.py contract/test_threads.py files/test_flo.py
 test-sanitized: BUILD = build/$(SANITIZER)
 test-sanitized: CMAKE_OPTIONS += -Ccmake.define.SITU3D_TESTS=ON -Ccmake.define.SITU3D_CUDA=OFF \
   -Ccmake.build-type=Sanitized -Ccmake.define.CMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all"
@@ -44,7 +45,7 @@ test-sanitized: install
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 TSAN_OPTIONS=halt_on_error=1 \
 	  LD_PRELOAD="$$($(CXX) -print-file-name=lib$(SANITIZER).so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	  $(BIN)/python -m pytest -q --capture=sys -m "not gpu" $(ARGS) \
-	  $(patsubst %,tests/python/test_%.py,$(if $(findstring tsan,$(SANITIZER)),threads,$(SANITIZED_TESTS)))
+	  $(addprefix tests/python/,$(if $(findstring tsan,$(SANITIZER)),contract/test_threads.py,$(SANITIZED_TESTS)))
 
 # Every architecture as machine code, and the newest also as PTX for cards to come.
 wheel: $(VENV)/ready

@@ -60,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("SCRIPT", help="or a command that starts Python, such as torchrun")
     summary = "run a command on virtual GPUs, and name the lines behind its wrong-device bugs"
     check.add_arguments(commands.add_parser("check", help=summary, description=summary))
-    commands.add_parser("info", help=_info.SUMMARY, description=_info.SUMMARY)
+    commands.add_parser("info", help=info.SUMMARY, description=info.SUMMARY)
     summary = "recover a mesh's albedo, roughness and metallic maps from rendered views"
     demo = commands.add_parser("demo", help=summary, description=summary)
     demo.add_argument("--device", metavar="D", help="cpu or cuda[:N]; default: the best present")

@@ -1,0 +1,1 @@
+"""The `situ3d` command, apart from the checker."""

@@ -1,0 +1,1 @@
+"""What holds for every operator, whatever its family."""

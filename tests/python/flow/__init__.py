@@ -1,0 +1,1 @@
+"""Splatting, warping and pictures of flow."""

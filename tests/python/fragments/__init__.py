@@ -1,0 +1,1 @@
+"""Soft rasterization, its attributes and silhouettes."""

@@ -1,0 +1,1 @@
+"""Panoramas, prefiltering and environment lights."""

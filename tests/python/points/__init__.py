@@ -1,0 +1,1 @@
+"""Searching, sampling and grouping point clouds."""

@@ -1,0 +1,74 @@
+"""Brute force, and clouds that are hard on a spatial index."""
+
+import torch
+
+SHAPES = ["uniform", "lattice", "planar", "clustered", "duplicated", "outliers", "broken"]
+
+
+def cloud(shape, clouds, count, dimensions=3):
+    points = torch.rand(clouds, count, dimensions)
+    some = torch.rand(clouds, count, 1)
+    if shape == "lattice":  # Full of exact ties.
+        return (points * 9).floor() / 8
+    if shape == "planar":
+        points[..., -1] = 0.5
+    if shape == "clustered":
+        return points * 1e-4 + (some * 3).floor() / 3
+    if shape == "duplicated":
+        return points * (some < 0.3)
+    if shape == "outliers":
+        return points * torch.where(some < 0.01, 1e12, 1)
+    if shape == "broken":
+        points[..., :1] = torch.where(some < 0.05, torch.nan, points[..., :1])
+        points[..., -1:] = torch.where(some > 0.97, -torch.inf, points[..., -1:])
+    return points
+
+
+def distances(queries, points, metric="squared"):
+    """[queries, points], summed axis by axis in the inputs' precision, as the contract says."""
+    total = queries.new_zeros(len(queries), len(points))
+    for axis in range(points.shape[1]):
+        offset = points[:, axis] - queries[:, axis, None]
+        total = total + (offset * offset if metric == "squared" else offset.abs())
+    return total
+
+
+def search(points, queries, k, metric="squared", radii=None):
+    """(indices, distances) of one cloud: the k nearest, or the first k between two radii."""
+    gaps = distances(queries, points, metric)
+    wanted, keys = gaps.isfinite(), gaps
+    if radii:
+        low, high = torch.tensor(radii).square()
+        wanted, keys = ((gaps >= low) & (gaps < high)) | (gaps == 0), torch.zeros_like(gaps)
+    keys, gaps = (
+        torch.nn.functional.pad(x.masked_fill(~wanted, fill), (0, k), value=fill)
+        for x, fill in ((keys, torch.inf), (gaps, 0))
+    )
+    keys, order = (x[:, :k] for x in keys.sort(stable=True))
+    gaps = gaps.gather(1, order).masked_fill(~queries.isfinite().all(1, keepdim=True), torch.nan)
+    return order.masked_fill(keys.isinf(), -1), gaps
+
+
+def farthest(row_of, available, count, start=-1):
+    nearest = torch.where(available, torch.inf, -1)
+    samples = []
+    while len(samples) < count and (nearest >= 0).any():
+        usable_start = not samples and 0 <= start < len(nearest) and available[start]
+        samples.append(start if usable_start else int(nearest.argmax()))
+        nearest = torch.fmin(nearest, row_of(samples[-1]).clamp(max=3e38))
+        nearest[samples[-1]] = -1
+    return samples + [-1] * (count - len(samples))
+
+
+def farthest_points(points, count, start=-1):
+    def row_of(index):
+        return distances(points[index, None], points)[0]
+
+    return farthest(row_of, points.isfinite().all(1), count, start)
+
+
+def lists_of(features, indices):
+    """[clouds, rows, k, channels] from channels-last features, and which slots have a point."""
+    present = (indices >= 0) & (indices < features.shape[1])
+    clouds = torch.arange(len(features))[:, None, None]
+    return features[clouds, indices * present] * present[..., None], present

@@ -1,0 +1,1 @@
+"""Depth normals, voting and rigid fits."""

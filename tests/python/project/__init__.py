@@ -1,0 +1,1 @@
+"""What ships around the library, and what earlier releases promised."""

@@ -1,0 +1,86 @@
+import importlib
+import json
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+import torch
+
+
+@pytest.fixture
+def command(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[3])
+    return importlib.import_module("benchmarks.command")
+
+
+@pytest.fixture
+def run(command, tmp_path, capsys, threads):
+    """Gives the exit status, the table, the JSON's workloads and the chart's count of dots."""
+    threads(1)
+
+    def run():
+        record, chart = tmp_path / "figures.json", tmp_path / "chart.svg"
+        options = f"--device cpu -k tiny --seconds 0 --json {record} --chart {chart}"
+        status = command.main(options.split())
+        dots = ElementTree.parse(chart).findall("{*}circle")
+        return (
+            status,
+            capsys.readouterr().out,
+            json.loads(record.read_text())["workloads"],
+            len(dots),
+        )
+
+    return run
+
+
+@pytest.fixture
+def plant(command, monkeypatch):
+    """Leaves only the tiny splat, with a peer that applies `change` to our output."""
+
+    def plant(change, **others):
+        splat = next(w for w in command.workloads(False) if w.name.startswith("Splat, tiny"))
+        peers = {"planted": lambda x: lambda: change(splat.drop_in(x)()), **others}
+        monkeypatch.setattr(command, "workloads", lambda gpu: [replace(splat, peers=peers)])
+
+    return plant
+
+
+def test_the_tiny_workloads_run(run):
+    status, table, workloads, _ = run()
+    assert status == 0
+    families = [each["name"].split(",")[0] for each in workloads]
+    assert families == ["Rasterize", "Step", "Gouraud", "Splat", "kNN"]
+    assert list(workloads[0]["ours"]["drop-in"]) == ["forward", "forward_backward"]
+    assert workloads[0]["skipped"] == {"nvdiffrast": "GPU only"}
+    assert workloads[-1]["agreement"]["native"] == 1
+    assert len({line.count("|") for line in table.splitlines() if line.startswith("|")}) == 1
+    assert not torch.are_deterministic_algorithms_enabled()
+
+
+def test_the_fused_silhouette_agrees_with_the_drop_in(command, threads):
+    threads(1)
+    assert command.main(["--device", "cpu", "-k", "silhouette", "--seconds", "0"]) == 0
+
+
+@pytest.mark.parametrize(
+    "change", [lambda x: x + 0.1, torch.Tensor.sqrt, lambda x: x * torch.nan, lambda x: x[:, :1]]
+)
+def test_a_disagreeing_peer_is_caught(run, plant, change):
+    plant(change)
+    status, table, _, dots = run()
+    assert (status, dots) == (1, 0)
+    assert "disagrees with planted" in table
+
+
+def test_peers_that_cannot_run_do_not_stop_the_rest(run, plant):
+    plant(
+        torch.clone,
+        not_installed=lambda x: importlib.import_module("not_installed"),
+        partial=lambda x: torch.no_such_operator,
+        broken=lambda x: lambda: 1 / 0,
+    )
+    status, _, (splat,), dots = run()
+    assert (status, dots) == (0, 2)
+    reasons = {peer: why.split(" (")[0] for peer, why in splat["skipped"].items()}
+    assert reasons == {"not_installed": "absent", "partial": "lacks it", "broken": "failed"}

@@ -1,0 +1,74 @@
+"""What users saved with an earlier release must keep loading. Add files; never replace one.
+
+Each holds a list of (pickled light, its state dict, inputs, outputs), and a context and a raster.
+"""
+
+import copy
+import pickle
+from pathlib import Path
+
+import pytest
+import torch
+
+import situ3d
+import situ3d.compat.nvdiffrast.torch as dr
+from compare import as_list, assert_near
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.pt")))
+def test_saved_objects_still_work(device, path):
+    stored = torch.load(path, map_location=device, weights_only=False)
+    assert isinstance(stored["context"], dr.RasterizeGLContext)
+    assert isinstance(stored["raster"], situ3d.Raster)
+    for light, state, inputs, outputs in stored["lights"]:
+        assert_near(torch.cat(as_list(light(*inputs))), outputs, 1e-4)
+        light.load_state_dict(state)
+        assert_near(torch.cat(as_list(light(*inputs))), outputs, 1e-4)
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("points/*.pt")))
+def test_saved_point_objects_still_work(device, path):
+    """Each holds a list of (pickled module, its state dict, inputs, output), and some results."""
+    stored = torch.load(path, map_location=device, weights_only=False)
+    for module, state, inputs, output in stored["modules"]:
+        module.load_state_dict(state)
+        with torch.backends.cudnn.flags(enabled=False):  # Its convolutions would use TF32.
+            assert_near(as_list(module(*inputs))[-1], output, 1e-4)
+    neighbors, voxels, consensus, upstream = stored["results"]
+    assert torch.equal(neighbors.indices.long(), upstream.idx)
+    assert voxels.lengths.tolist() == [8]
+    assert_near(stored["mean_shift"].fit(consensus.modes[0])[0], consensus.centers[0], 1e-3)
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("meshes/*.pt")))
+def test_saved_meshes_and_renderers_still_work(device, path):
+    """Each holds a list of (pickled module, inputs, output), two transforms and fragments."""
+    stored = torch.load(path, map_location=device, weights_only=False)
+    for module, inputs, output in stored["calls"]:
+        assert_near(module(*inputs), output, 1e-3)
+    points = torch.ones(1, 3, device=device)
+    moved = [each.transform_points(points).tolist() for each in stored["transforms"]]
+    assert moved == [[[3, 4, 5]], [[2, 3, 4]]]
+    upstream, native = stored["fragments"]
+    assert torch.equal(upstream.pix_to_face, native.faces)
+
+
+def stored_calls():
+    """Every module that has been stored, with inputs and what it gave."""
+    lights, points, meshes = (
+        torch.load(STORED / each / "0.1.0.pt", weights_only=False)
+        for each in ("", "points", "meshes")
+    )
+    return [
+        (call[0], *call[-2:]) for call in (*lights["lights"], *points["modules"], *meshes["calls"])
+    ]
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))], ids=["copy", "pickle"]
+)
+def test_every_kind_of_module_copies_and_pickles(duplicate):
+    for module, inputs, _ in stored_calls():
+        assert_near(as_list(duplicate(module)(*inputs))[-1], as_list(module(*inputs))[-1], 1e-5)

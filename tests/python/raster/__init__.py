@@ -1,0 +1,1 @@
+"""Hard rasterization, interpolation and antialiasing."""

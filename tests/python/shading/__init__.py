@@ -1,0 +1,1 @@
+"""Vertex normals, Phong shading and blending."""

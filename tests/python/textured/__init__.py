@@ -1,0 +1,1 @@
+"""The fused renderer of textured meshes."""
