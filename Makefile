@@ -36,7 +36,7 @@ test-gpu: install
 SANITIZE ?= address,undefined,float-cast-overflow
 SANITIZER = $(if $(findstring thread,$(SANITIZE)),tsan,asan)
 SANITIZED_TESTS = raster texture textured lighting fragments shading flow points pose \
-  contract/test_bad_input.py contract/test_threads.py files/test_flo.py
+  contract/test_bad_input.py contract/test_determinism.py contract/test_threads.py files/test_flo.py
 test-sanitized: BUILD = build/$(SANITIZER)
 test-sanitized: CMAKE_OPTIONS += -Ccmake.define.SITU3D_TESTS=ON -Ccmake.define.SITU3D_CUDA=OFF \
   -Ccmake.build-type=Sanitized -Ccmake.define.CMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=$(SANITIZE) -fno-sanitize-recover=all"

@@ -68,7 +68,8 @@ def test_other_dtypes_compute_in_float32(name, device, dtype):
     assert_all_near(gradients, expected[len(outputs) :], max(torch.finfo(dtype).eps, 1e-4))
 
 
-def test_deterministic_mode_repeats_its_bits(name, device, threads, request):
+def test_deterministic_mode_gives_the_same_values_on_any_threads(name, device, threads, request):
+    """These inputs are too small to reorder a scattered sum. test_determinism.py does that."""
     function, inputs = prepare(name, device)
     fast = evaluate(function, inputs)
     request.getfixturevalue("deterministic")
