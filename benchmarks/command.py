@@ -8,15 +8,18 @@ from pathlib import Path
 
 import torch
 
-from . import chart, flow, points, rendering, report, shading
-from .measure import copy_bandwidth
-from .runner import Result, run
-from .workload import Workload
+from . import flow, fragments, lighting, points, pose, raster, shading, texture, textured
+from .measuring import chart, report
+from .measuring.gauges import copy_bandwidth
+from .measuring.runner import Result, run
+from .measuring.workload import Workload
+
+FAMILIES = (raster, texture, textured, lighting, fragments, shading, flow, points, pose)
 
 
 def workloads(gpu: bool) -> Iterator[Workload]:
-    for module in (rendering, shading, flow, points):
-        yield from module.workloads(gpu)
+    for family in FAMILIES:
+        yield from family.workloads(gpu)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -6,7 +6,7 @@ from functools import partial
 import torch
 
 from . import data
-from .workload import Bound, Call, Importer, Inputs, Workload, both
+from .measuring.workload import Bound, Call, Importer, Inputs, Workload, both
 
 
 def frames(kind: str, batch: int, channels: int, height: int, width: int) -> Inputs:

@@ -10,7 +10,7 @@ import os
 import torch
 from torch import Tensor
 
-from .workload import Call, Inputs
+from .measuring.workload import Call, Inputs
 
 VERTEX_SHADER = """
 #version 330

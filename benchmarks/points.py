@@ -8,8 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+import situ3d
+
 from . import data
-from .workload import Bound, Call, Importer, Inputs, Workload, both, compat, upstream
+from .measuring.workload import Bound, Call, Importer, Inputs, Workload, both, upstream
 
 CLOUDS = {"room": data.room, "tiny": data.room, "clusters": data.clusters, "LiDAR": data.lidar}
 
@@ -54,6 +56,10 @@ def gaps(indices: Tensor, x: Inputs) -> Tensor:
 def knn(load: Importer, x: Inputs) -> Call:
     function = load("mmcv.ops").knn
     return lambda: function(x.k, x.points).mT
+
+
+def knn_native(x: Inputs) -> Call:
+    return lambda: situ3d.knn(x.points, x.points, x.k).indices
 
 
 def knn_pytorch3d(x: Inputs) -> Call:
@@ -112,15 +118,6 @@ def chamfer(load: Importer, x: Inputs) -> Call:
     return lambda: function(x.a, x.b)[0]
 
 
-def votes(count: int, outliers: float) -> Inputs:
-    inliers, strays = 0.01 * torch.randn(9, count, 3), 0.3 * torch.rand(9, count, 3) - 0.15
-    return Inputs(votes=torch.where(torch.rand(9, count, 1) < outliers, strays, inliers))
-
-
-def mean_shift(x: Inputs) -> Call:
-    return partial(compat("ffb6d").MeanShiftTorch(bandwidth=0.04).fit, x.votes)
-
-
 GAPS = Bound(0.95, rtol=0.1, view=gaps)
 DISTANCES = Bound(0.999, rtol=1e-4, view=distances)
 # mmcv pads a ball with its first index, and PyTorch3D with -1.
@@ -155,7 +152,7 @@ def workloads(gpu: bool) -> Iterator[Workload]:
             f"{kind}, {batch} × {size:,}, k = {k}",
             partial(clouds, kind, batch, size, k=k),
         )
-        yield Workload("kNN", detail, inputs, drop_in, peers, DISTANCES)
+        yield Workload("kNN", detail, inputs, drop_in, peers, DISTANCES, {"native": knn_native})
 
     libraries = both("mmcv", ball_query, pytorch3d=ball_query_pytorch3d)
     for kind in ("room", "LiDAR"):
@@ -168,7 +165,3 @@ def workloads(gpu: bool) -> Iterator[Workload]:
     size, libraries = 16_384 if gpu else 4096, both("pytorch3d", chamfer)
     inputs = partial(two_scans, many, size)
     yield Workload("Chamfer", f"{many} × {size:,}", inputs, *libraries, Bound(1, rtol=1e-4))
-    size = 4000 if gpu else 500
-    for outliers in (0.0, 0.05):
-        detail, inputs = f"9 × {size:,}, {outliers:.0%} outliers", partial(votes, size, outliers)
-        yield Workload("Mean shift", detail, inputs, mean_shift, {}, Bound(1))

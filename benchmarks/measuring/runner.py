@@ -7,8 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import measure
-from .native import VARIANTS
+from . import gauges
 from .workload import Call, Inputs, Workload, agreement
 
 DROP_IN, FORWARD, BACKWARD = "drop-in", "forward", "forward_backward"
@@ -54,7 +53,7 @@ def run(
     workload: Workload, device: torch.device, seconds: float, bandwidth: float, busy: bool
 ) -> Result:
     result, gpu = Result(workload.name, workload.bound.fraction), device.type == "cuda"
-    ours = {DROP_IN: workload.drop_in, **VARIANTS.get(workload.family, {})}
+    ours = {DROP_IN: workload.drop_in, **workload.variants}
     torch.manual_seed(0)
     with device:
         inputs = workload.inputs()
@@ -94,11 +93,11 @@ def run(
             continue
         (result.ours if name in ours else result.peers)[name] = stages
         if gpu:  # What a library holds outside PyTorch shows when its context is freed.
-            held = measure.bytes_outside_torch()
+            held = gauges.bytes_outside_torch()
             del calls[name]
-            held = max(held - measure.bytes_outside_torch(), 0)
+            held = max(held - gauges.bytes_outside_torch(), 0)
             for timing in stages.values():
-                timing.peak_mib = (timing.peak_mib or 0) + held / measure.MIB
+                timing.peak_mib = (timing.peak_mib or 0) + held / gauges.MIB
     return result
 
 
@@ -157,16 +156,16 @@ class _Clock:
         if self.gpu:
             torch.cuda.reset_peak_memory_stats()
             resident = torch.cuda.memory_allocated()
-        ms = measure.elapsed_ms(call, self.gpu, self.seconds)
+        ms = gauges.elapsed_ms(call, self.gpu, self.seconds)
         timing = Timing(ms, floor_ms=1e3 * traffic / self.bandwidth)
         if self.gpu:
-            timing.peak_mib = (torch.cuda.max_memory_allocated() - resident) / measure.MIB
+            timing.peak_mib = (torch.cuda.max_memory_allocated() - resident) / gauges.MIB
         if self.is_ours:
-            with measure.deterministic():
+            with gauges.deterministic():
                 call()
-                timing.deterministic_ms = measure.elapsed_ms(call, self.gpu, self.seconds / 2)
-        if self.busy and ms < measure.SLOW_MS:
-            timing.busy_ms = measure.busy_ms(call, repeats=5 if ms < 10 else 1)
+                timing.deterministic_ms = gauges.elapsed_ms(call, self.gpu, self.seconds / 2)
+        if self.busy and ms < gauges.SLOW_MS:
+            timing.busy_ms = gauges.busy_ms(call, repeats=5 if ms < 10 else 1)
         return timing
 
 

@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -44,7 +44,7 @@ def agreement(ours: list[Tensor], theirs: list[Tensor], bound: Bound) -> float:
 
 @dataclass(frozen=True)
 class Workload:
-    family: str
+    operation: str
     detail: str
     inputs: Callable[[], Inputs]
     drop_in: Setup
@@ -52,10 +52,12 @@ class Workload:
     """By the name of the package, and after a space that of the method if it has several."""
 
     bound: Bound
+    variants: Mapping[str, Setup] = field(default_factory=dict)
+    """Other ways to the same result on situ3d's own interface, timed against the same peers."""
 
     @property
     def name(self) -> str:
-        return f"{self.family}, {self.detail}"
+        return f"{self.operation}, {self.detail}"
 
 
 def compat(module: str) -> Any:

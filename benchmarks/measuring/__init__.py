@@ -1,0 +1,1 @@
+"""How workloads are compared, timed and reported. Nothing here knows an operator."""
