@@ -33,9 +33,10 @@ def elapsed_ms(call: Call, gpu: bool, seconds: float) -> float:
     """The median time of a call that has run before. Each starts on an idle device."""
     deadline = time.perf_counter() + seconds
     times = [_once(call, gpu)]
-    while times[0] < SLOW_MS and (len(times) < 3 or time.perf_counter() < deadline):
+    while times[0] < SLOW_MS and time.perf_counter() < deadline:
         times.append(_once(call, gpu))
-    return statistics.median(times[len(times) // 5 :])
+    # The first calls find the caches full of what ran before them.
+    return statistics.median(times[(len(times) + 3) // 5 :])
 
 
 def busy_ms(call: Call, repeats: int) -> float:

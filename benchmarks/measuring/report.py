@@ -13,7 +13,8 @@ import torch
 from .runner import FORWARD, Result
 
 _LEGEND = """\
-Times are medians in milliseconds, each of one call on an idle device, so Python counts. The peer \
+Times are medians in milliseconds, each of one call on an idle device, so Python counts. The \
+libraries take turns over several rounds, whose spread is in the JSON. The peer \
 is the fastest that ran, and a pair of figures is situ3d's, then the peer's. *Deterministic* is \
 our time in that mode over our fast time. *Floor* is our time over that of reading the inputs and \
 writing the outputs once, at the speed of the copy; it ignores arithmetic. *Agreement* is the \

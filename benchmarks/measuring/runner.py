@@ -1,8 +1,13 @@
-"""Runs one workload on every library: first the comparison, then the clocks."""
+"""Runs one workload on every library: first the comparison, then the clocks.
 
-from collections.abc import Iterable
+The libraries take turns over several rounds. The host's speed drifts up to twofold within a run,
+and timing one library after the other would credit that drift to one of them.
+"""
+
+import statistics
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -13,11 +18,19 @@ from .workload import Call, Inputs, Workload, agreement
 DROP_IN, FORWARD, BACKWARD = "drop-in", "forward", "forward_backward"
 _ONLY_ON = dict.fromkeys(("nvdiffrast", "envlight", "softsplat", "mmcv"), "cuda")
 _ONLY_ON |= dict.fromkeys(("pykdtree", "scipy", "fpsample"), "cpu")
+ROUNDS = 5
+T = TypeVar("T")
 
 
 @dataclass
 class Timing:
     ms: float
+    """The median of `rounds_ms`, each of which is the median of one round's calls."""
+
+    rounds_ms: list[float]
+    spread: float
+    """The slowest round over the fastest."""
+
     floor_ms: float
     peak_mib: float | None = None
     busy_ms: float | None = None
@@ -84,13 +97,8 @@ def run(
     _compare(workload, inputs, outputs, ours, result)
     del outputs
 
-    for name, size in sizes.items():
-        try:
-            clock = _Clock(gpu, seconds, bandwidth, busy, is_ours=name in ours)
-            stages = clock.stages(calls[name], inputs, size)
-        except Exception as error:
-            give_up(name, error)
-            continue
+    clock = _Clock(gpu, seconds, bandwidth, busy, set(ours), give_up)
+    for name, stages in clock.stages(calls, inputs, sizes).items():
         (result.ours if name in ours else result.peers)[name] = stages
         if gpu:  # What a library holds outside PyTorch shows when its context is freed.
             held = gauges.bytes_outside_torch()
@@ -125,48 +133,98 @@ def _compare(
 
 
 @dataclass
+class _Entry:
+    """One library's call, and what its turns have measured so far."""
+
+    call: Call
+    traffic: int
+    rounds_ms: list[float] = field(default_factory=list)
+    deterministic_rounds_ms: list[float] = field(default_factory=list)
+    peak_mib: float | None = None
+
+
+@dataclass
 class _Clock:
     gpu: bool
     seconds: float
     bandwidth: float
     busy: bool
-    is_ours: bool
+    ours: set[str]
+    give_up: Callable[[str, Exception], None]
 
-    def stages(self, call: Call, inputs: Inputs, output_bytes: int) -> dict[str, Timing]:
+    def stages(
+        self, calls: dict[str, Call], inputs: Inputs, output_bytes: dict[str, int]
+    ) -> dict[str, dict[str, Timing]]:
+        """By library, then by pass. A library that fails in either pass is left out."""
         tensors = _tensors(list(vars(inputs).values()))
-        traffic = _bytes(tensors) + output_bytes
+        leaves = [each for each in tensors if each.requires_grad]
+        entries = {
+            name: _Entry(calls[name], _bytes(tensors) + size) for name, size in output_bytes.items()
+        }
         with torch.no_grad():
-            stages = {FORWARD: self.time(call, traffic)}
-        if leaves := [each for each in tensors if each.requires_grad]:
+            forward = self.in_turns(entries)
+        if not leaves:
+            return {name: {FORWARD: timing} for name, timing in forward.items()}
+        both = self.in_turns(self.for_each(forward, lambda n: _with_backward(entries[n], leaves)))
+        return {name: {FORWARD: forward[name], BACKWARD: timing} for name, timing in both.items()}
 
-            def outputs() -> list[Tensor]:
-                return [each for each in _tensors(call()) if each.requires_grad]
+    def for_each(self, names: Iterable[str], step: Callable[[str], T]) -> dict[str, T]:
+        """What `step` gives for the libraries on which it does not fail."""
+        results = {}
+        for name in names:
+            try:
+                results[name] = step(name)
+            except Exception as error:
+                self.give_up(name, error)
+        return results
 
-            def both_passes() -> object:
-                return torch.autograd.grad(outputs(), leaves, gradients)
+    def in_turns(self, entries: dict[str, _Entry]) -> dict[str, Timing]:
+        names = list(entries)
+        for _ in range(ROUNDS):
+            names = list(self.for_each(names, lambda n: self.turn(entries[n], n in self.ours)))
+        return self.for_each(names, lambda name: self.summary(entries[name]))
 
-            first = outputs()
-            gradients = [torch.rand_like(each) for each in first]
-            torch.autograd.grad(first, leaves, gradients)
-            del first
-            stages[BACKWARD] = self.time(both_passes, traffic + _bytes(gradients + leaves))
-        return stages
-
-    def time(self, call: Call, traffic: int) -> Timing:
-        if self.gpu:
+    def turn(self, entry: _Entry, is_ours: bool) -> None:
+        is_first, seconds = not entry.rounds_ms, self.seconds / ROUNDS
+        if not is_first and entry.rounds_ms[0] >= gauges.SLOW_MS:
+            return
+        if self.gpu and is_first:
             torch.cuda.reset_peak_memory_stats()
             resident = torch.cuda.memory_allocated()
-        ms = gauges.elapsed_ms(call, self.gpu, self.seconds)
-        timing = Timing(ms, floor_ms=1e3 * traffic / self.bandwidth)
-        if self.gpu:
-            timing.peak_mib = (torch.cuda.max_memory_allocated() - resident) / gauges.MIB
-        if self.is_ours:
+        entry.rounds_ms.append(gauges.elapsed_ms(entry.call, self.gpu, seconds))
+        if self.gpu and is_first:
+            entry.peak_mib = (torch.cuda.max_memory_allocated() - resident) / gauges.MIB
+        if is_ours:
             with gauges.deterministic():
-                call()
-                timing.deterministic_ms = gauges.elapsed_ms(call, self.gpu, self.seconds / 2)
+                if is_first:
+                    entry.call()
+                ms = gauges.elapsed_ms(entry.call, self.gpu, seconds / 2)
+            entry.deterministic_rounds_ms.append(ms)
+
+    def summary(self, entry: _Entry) -> Timing:
+        rounds, ms = entry.rounds_ms, statistics.median(entry.rounds_ms)
+        floor_ms = 1e3 * entry.traffic / self.bandwidth
+        timing = Timing(ms, rounds, max(rounds) / min(rounds), floor_ms, entry.peak_mib)
+        if entry.deterministic_rounds_ms:
+            timing.deterministic_ms = statistics.median(entry.deterministic_rounds_ms)
         if self.busy and ms < gauges.SLOW_MS:
-            timing.busy_ms = gauges.busy_ms(call, repeats=5 if ms < 10 else 1)
+            timing.busy_ms = gauges.busy_ms(entry.call, repeats=5 if ms < 10 else 1)
         return timing
+
+
+def _with_backward(forward: _Entry, leaves: list[Tensor]) -> _Entry:
+    """Both passes, which have run once on return."""
+
+    def outputs() -> list[Tensor]:
+        return [each for each in _tensors(forward.call()) if each.requires_grad]
+
+    first = outputs()
+    gradients = [torch.rand_like(each) for each in first]
+    torch.autograd.grad(first, leaves, gradients)
+    return _Entry(
+        lambda: torch.autograd.grad(outputs(), leaves, gradients),
+        forward.traffic + _bytes(gradients + leaves),
+    )
 
 
 def _tensors(values: Any) -> list[Tensor]:

@@ -1,7 +1,9 @@
 import importlib
 import json
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
+from statistics import median
 from xml.etree import ElementTree
 
 import pytest
@@ -71,6 +73,25 @@ def test_a_disagreeing_peer_is_caught(run, plant, change):
     status, table, _, dots = run()
     assert (status, dots) == (1, 0)
     assert "disagrees with planted" in table
+
+
+def test_the_libraries_take_turns(command, run, monkeypatch):
+    calls = []
+
+    def library(name):
+        return lambda x: lambda: (calls.append(name), torch.ones(1))[1]
+
+    knn = next(w for w in command.workloads(False) if w.name.startswith("kNN, tiny"))
+    bound, peers = type(knn.bound)(1), {"peer": library("peer")}
+    knn = replace(knn, drop_in=library("ours"), peers=peers, bound=bound, variants={})
+    monkeypatch.setattr(command, "workloads", lambda gpu: [knn])
+    _, _, (result,), _ = run()
+    timing = result["peers"]["peer"]["forward"]
+    rounds = timing["rounds_ms"]
+    assert len(rounds) > 2
+    # The first turn is the comparison of the outputs.
+    assert [name for name, _ in groupby(calls)] == ["ours", "peer"] * (1 + len(rounds))
+    assert (timing["ms"], timing["spread"]) == (median(rounds), max(rounds) / min(rounds))
 
 
 def test_peers_that_cannot_run_do_not_stop_the_rest(run, plant):
