@@ -1,4 +1,4 @@
-"""Times situ3d beside whichever peers are installed, and prints a Markdown table."""
+"""Times situ3d beside whichever peers are installed, and prints Markdown tables."""
 
 import argparse
 import json
@@ -8,8 +8,8 @@ from pathlib import Path
 
 import torch
 
-from . import flow, fragments, lighting, points, pose, raster, shading, texture, textured
-from .measuring import chart, report
+from . import call_cost, flow, fragments, lighting, points, pose, raster, shading, texture, textured
+from .measuring import chart, ratios, report
 from .measuring.gauges import copy_bandwidth
 from .measuring.runner import Result, run
 from .measuring.workload import Workload
@@ -36,24 +36,45 @@ def main(argv: Sequence[str] | None = None) -> int:
     if options.busy and not gpu:
         parser.error("--busy needs a GPU")
     chosen = [each for each in workloads(gpu) if options.text.lower() in each.name.lower()]
-    if not chosen:
+    comparisons = [x for x in call_cost.COMPARISONS if options.text.lower() in x.name.lower()]
+    if not chosen and not comparisons:
         parser.error(f"no workload has {options.text!r} in its name")
     if gpu and device.index is not None:
         torch.cuda.set_device(device)  # Several peers work only on the current GPU.
 
     bandwidth = copy_bandwidth(device)
     machine = report.machine(device, bandwidth)
-    table = report.Table(gpu, options.busy)
-    print(f"{machine}\n\n{table.header()}", flush=True)
+    print(machine, flush=True)
+    # The targets are set for the CPU, so it is measured on a GPU machine too.
+    costs = [
+        ratios.measure(comparison, where, options.seconds)
+        for where in ([torch.device("cpu"), device] if gpu else [device])
+        for comparison in comparisons
+    ]
     results: list[Result] = []
-    for workload in chosen:
-        results.append(run(workload, device, options.seconds, bandwidth, options.busy))
-        print(*table.rows(results[-1]), sep="\n", flush=True)
+
+    def save() -> None:
+        """Runs after each workload, so that an interrupted run keeps its figures."""
         if options.json:
-            figures = [asdict(result) for result in results]
-            record = {"machine": machine, "peers": report.versions(results), "workloads": figures}
+            record = {
+                "machine": machine,
+                "peers": report.versions(results),
+                "call_costs": [asdict(cost) for cost in costs],
+                "workloads": [asdict(result) for result in results],
+            }
             options.json.write_text(json.dumps(record, indent=1) + "\n")
-    print(f"\n{report.notes(results)}")
+
+    if costs:
+        print(f"\n{report.ratio_table(costs)}", flush=True)
+        save()
+    if chosen:
+        table = report.Table(gpu, options.busy)
+        print(f"\n{table.header()}", flush=True)
+        for workload in chosen:
+            results.append(run(workload, device, options.seconds, bandwidth, options.busy))
+            print(*table.rows(results[-1]), sep="\n", flush=True)
+            save()
+        print(f"\n{report.notes(results)}")
     if options.chart:
         options.chart.write_text(chart.svg(results, machine), encoding="utf-8")
     return int(any(result.problems for result in results))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import torch
 
+from .ratios import Ratio
 from .runner import FORWARD, Result
 
 _LEGEND = """\
@@ -96,6 +97,22 @@ def _agreement(result: Result, variant: str) -> str:
         return "unchecked"
     text = f"{result.agreement[variant]:.2%} ({100 * result.bound:g}%)"
     return text if result.agrees(variant) else f"**disagrees: {text}**"
+
+
+def ratio_table(ratios: list[Ratio]) -> str:
+    lines = [
+        "| Call | Device | situ3d, µs | Baseline, µs | Ratio | Quartiles | Target |",
+        "|---|---|--:|--:|--:|--:|--:|",
+    ]
+    for each in ratios:
+        target = ""
+        if each.target is not None:
+            target = f"{each.target:g}×, {'met' if each.ratio <= each.target else '**missed**'}"
+        cells = [each.name, each.device, number(each.ours_us)]
+        cells += [f"{each.baseline} {number(each.baseline_us)}", f"{each.ratio:.2f}×"]
+        cells += [" to ".join(f"{value:.2f}" for value in each.quartiles), target]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
 
 
 def notes(results: list[Result]) -> str:

@@ -1,9 +1,11 @@
 import importlib
 import json
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from statistics import median
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -56,8 +58,33 @@ def test_the_tiny_workloads_run(run):
     assert list(workloads[0]["ours"]["drop-in"]) == ["forward", "forward_backward"]
     assert workloads[0]["skipped"] == {"nvdiffrast": "GPU only"}
     assert workloads[-1]["agreement"]["native"] == 1
-    assert len({line.count("|") for line in table.splitlines() if line.startswith("|")}) == 1
+    tables = [part.splitlines() for part in table.split("\n\n") if part.startswith("|")]
+    assert [len({line.count("|") for line in lines}) for lines in tables] == [1, 1]
     assert not torch.are_deterministic_algorithms_enabled()
+
+
+def test_the_cost_of_a_call_can_be_measured_alone(command, tmp_path, capsys):
+    file = tmp_path / "figures.json"
+    assert command.main(f"--device cpu -k cost --seconds 0 --json {file}".split()) == 0
+    record, printed = json.loads(file.read_text()), capsys.readouterr().out
+    assert record["workloads"] == []
+    assert [each["target"] for each in record["call_costs"]] == [1.3, 3]
+    for each in record["call_costs"]:
+        assert each["quartiles"][0] <= each["ratio"] <= each["quartiles"][1]
+        assert f"{each['ratio']:.2f}" in printed
+    assert torch.is_grad_enabled()
+
+
+def test_a_ratio_ignores_a_drift_in_the_machines_speed(command, monkeypatch):
+    ratios, clock = command.ratios, SimpleNamespace(now=0.0)
+
+    def work(units):
+        clock.now += units * (1 + clock.now // 1000)
+
+    monkeypatch.setattr(ratios, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    calls = partial(work, 2), partial(work, 1)
+    comparison = ratios.Comparison("twice", "once", lambda: calls, False, 1)
+    assert ratios.measure(comparison, torch.device("cpu"), 1500).ratio == 2
 
 
 def test_the_fused_silhouette_agrees_with_the_drop_in(command, threads):
