@@ -1,0 +1,173 @@
+"""What holds for every operator: layouts, dtypes, threads and compilation."""
+
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from torch.autograd import forward_ad
+from torch.utils._pytree import tree_map_only
+
+import scenes
+from compare import as_list, assert_all_near
+from operator_table import OPERATORS, evaluate, prepare
+from situ3d import _core
+from situ3d._runtime import hooks
+from situ3d._runtime.kernel import Kernel
+
+pytestmark = pytest.mark.parametrize("name", OPERATORS)
+OPCHECKED = set()
+
+
+def skip_without_gradient(name):
+    function, inputs = prepare(name, "cpu")
+    outputs = function(*(x.requires_grad_(x.is_floating_point()) for x in inputs))
+    if not as_list(outputs)[0].requires_grad:
+        pytest.skip("has no gradient")
+
+
+def transposed(x):
+    return x.transpose(0, -1).contiguous().transpose(0, -1)
+
+
+def misaligned(x):
+    return torch.cat([x.new_zeros(1), x.flatten()])[1:].view(x.shape)
+
+
+def negated(x):
+    return torch._neg_view(-x)
+
+
+@pytest.mark.parametrize("layout", [transposed, misaligned, negated])
+def test_layout_does_not_matter(name, device, layout):
+    function, inputs = prepare(name, device)
+    assert_all_near(evaluate(function, map(layout, inputs), layout), evaluate(function, inputs))
+
+
+def test_expanded_inputs_and_gradients(name, device):
+    def expanded(x):
+        return x[:1].expand_as(x) if x.is_floating_point() and x.ndim > 2 else x
+
+    function, inputs = prepare(name, device)
+    inputs = list(map(expanded, inputs))
+    expected = evaluate(function, [x.contiguous() for x in inputs], lambda x: expanded(x).clone())
+    assert_all_near(evaluate(function, inputs, expanded), expected)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
+def test_other_dtypes_compute_in_float32(name, device, dtype):
+    function, inputs = prepare(name, device)
+    inputs = [x.to(dtype) if x.is_floating_point() else x.long() for x in inputs]
+    expected = evaluate(function, [x.float() if x.is_floating_point() else x for x in inputs])
+    with torch.autocast(device.type):
+        outputs = as_list(function(*inputs))
+    assert all(x.dtype == torch.float32 for x in outputs if x.is_floating_point())
+    assert_all_near(outputs, expected[: len(outputs)])
+    gradients = evaluate(function, inputs)[len(outputs) :]
+    assert all(gradient.dtype == dtype for gradient in gradients)
+    assert_all_near(gradients, expected[len(outputs) :], max(torch.finfo(dtype).eps, 1e-4))
+
+
+def test_deterministic_mode_gives_the_same_values_on_any_threads(name, device, threads, request):
+    """These inputs are too small to reorder a scattered sum. test_determinism.py does that."""
+    function, inputs = prepare(name, device)
+    fast = evaluate(function, inputs)
+    request.getfixturevalue("deterministic")
+    first = evaluate(function, inputs)
+    assert_all_near(first, fast)
+    for count in (1, 3, 3):
+        threads(count)
+        assert all(map(torch.equal, evaluate(function, inputs), first))
+
+
+def test_concurrent_callers(name, device):
+    function, inputs = prepare(name, device)
+    expected = evaluate(function, inputs)
+    with ThreadPoolExecutor(4) as pool:
+        for result in pool.map(lambda _: evaluate(function, inputs), range(8)):
+            assert_all_near(result, expected)
+
+
+def test_compiles_whole(name, device):
+    function, inputs = prepare(name, device)
+    torch.compiler.reset()
+    compiled = torch.compile(function, fullgraph=True, dynamic=True, backend="aot_eager")
+    actual, expected = evaluate(compiled, inputs), evaluate(function, inputs)
+    # A compiled graph may give zeros where eager mode gives no gradient.
+    assert_all_near([x for x in actual if x.any()], [x for x in expected if x.any()])
+
+
+def test_every_kernel_passes_opcheck(name, device, monkeypatch):
+    calls = {}
+    call = Kernel.__call__
+    monkeypatch.setattr(
+        Kernel, "__call__", lambda self, *rest: (calls.setdefault(self, rest), call(self, *rest))[1]
+    )
+    evaluate(*prepare(name, device))
+    monkeypatch.undo()
+    assert calls
+    for kernel, arguments in calls.items():
+        if (kernel.name, device) not in OPCHECKED:
+            # A kernel with no rule refuses to be differentiated.
+            learns = kernel.rule != kernel._refuse_gradient
+            fresh = tree_map_only(
+                torch.Tensor,
+                lambda x, learns=learns: x.detach().requires_grad_(learns and x.requires_grad),
+                arguments,
+            )
+            torch.library.opcheck(kernel.operator, fresh, rtol=1e-3, atol=1e-3)
+            OPCHECKED.add((kernel.name, device))
+
+
+def test_meta_tensors_give_shapes(name):
+    function, inputs = prepare(name, "cpu")
+    shapes = [x.shape for x in as_list(function(*scenes.to("meta", *inputs)))]
+    assert shapes == [x.shape for x in as_list(function(*inputs))]
+
+
+def test_a_second_derivative_raises(name):
+    if name == "voxel_subsample":
+        pytest.skip("its gradient is a gather, which has one")
+    skip_without_gradient(name)
+    function, inputs = prepare(name, "cpu")
+    leaves = [x.requires_grad_() for x in inputs if x.is_floating_point()]
+    loss = as_list(function(*inputs))[0].square().sum()
+    gradients = torch.autograd.grad(loss, leaves, create_graph=True, allow_unused=True)
+    with pytest.raises(NotImplementedError, match="no derivative"):
+        sum(gradient.sum() for gradient in gradients if gradient is not None).backward()
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_forward_mode_raises(name):
+    skip_without_gradient(name)
+    function, (first, *rest) = prepare(name, "cpu")
+    with pytest.raises(NotImplementedError, match=r"torch\.func"):
+        torch.func.jvp(lambda x: function(x, *rest), (first,), (first,))
+    if name != "antialias":  # Its first input, the raster, has no derivative.
+        with forward_ad.dual_level(), pytest.raises(NotImplementedError):
+            function(forward_ad.make_dual(first, first), *rest)
+
+
+def test_without_torchs_exchange_api(name, device):
+    function, inputs = prepare(name, device)
+    expected = evaluate(function, inputs)
+    _core.connect_to_torch(hooks, None)
+    try:
+        assert_all_near(evaluate(function, map(transposed, inputs)), expected)
+    finally:
+        _core.connect_to_torch(hooks, hooks.exchange_api())
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_gets_the_same_values(name, threads):
+    threads(2)
+    function, inputs = prepare(name, "cpu")
+    expected = [x.numpy().tobytes() for x in as_list(function(*inputs))]
+
+    def child():
+        assert [x.numpy().tobytes() for x in as_list(function(*inputs))] == expected
+
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(60)
+    assert process.exitcode == 0
