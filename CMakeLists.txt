@@ -6,6 +6,8 @@ option(SITU3D_PYTHON "Build the Python module" OFF)
 option(SITU3D_TESTS "Build the C++ tests" OFF)
 option(SITU3D_WERROR "Treat compiler warnings as errors" OFF)
 
+# No kernel is measurably faster for -O3, which takes a fifth longer to compile.
+string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()

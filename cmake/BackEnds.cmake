@@ -79,6 +79,7 @@ macro(situ3d_add_back_ends)
     target_compile_definitions(situ3d PRIVATE SITU3D_WITH_AVX2)
     # Here the baseline serves only processors from before 2013, so it is built for a short wait.
     target_compile_options(situ3d_baseline PRIVATE $<$<CONFIG:Release>:-O1>)
+    target_compile_definitions(situ3d_baseline PRIVATE SITU3D_ONE_PACKET_WIDTH)
   endif()
 
   if(SITU3D_CUDA)
@@ -91,6 +92,8 @@ macro(situ3d_add_back_ends)
     set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
     enable_language(CUDA)
     find_package(CUDAToolkit REQUIRED)
+    # This is for the host's part, which only fills in launches. Device code is always optimised.
+    string(REPLACE -O3 -O1 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
     situ3d_join_by_folder(*_cuda.cu cu cuda_units)
     situ3d_add_kernel_objects(cuda ${cuda_units})
     target_sources(situ3d PRIVATE src/runtime/cuda/device.cpp)

@@ -1,10 +1,12 @@
 """Runs clang-tidy once on each source of a build.
 
-Kernel sources are checked as their widest CPU target, and the CUDA schedules as CUDA.
+Sources that the build joins are checked together. Kernel sources are checked as their widest CPU
+target, and the CUDA schedules as CUDA.
 """
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -33,10 +35,15 @@ def clang_flags(source: Path, command: list[str]) -> list[str]:
 def main(build: Path) -> int:
     commands: dict[Path, list[str]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = Path(entry["file"]).resolve()
-        ours = any(source.is_relative_to(ROOT / folder) for folder in ("src", "python", "tests"))
-        if ours and (source not in commands or "-mavx2" in entry["command"]):
-            commands[source] = shlex.split(entry["command"])
+        source, command = Path(entry["file"]).resolve(), shlex.split(entry["command"])
+        if "nanobind-static" in str(source) or "_deps" in source.parts:
+            continue
+        if source.suffix == ".cu" and source.is_relative_to(build.resolve()):
+            # Its shared kernels are checked as C++.
+            names = re.findall(r'"(.*\.cu)"', source.read_text())
+            commands |= {ROOT / "src" / name: command for name in names}
+        elif source not in commands or "-mavx2" in command:
+            commands[source] = command
 
     # It is built against the installed package, outside this build.
     commands[ROOT / "examples/cpp/fit_colors.cpp"] = ["c++", "-std=c++20", f"-I{ROOT / 'include'}"]

@@ -10,6 +10,7 @@ target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(_core PRIVATE ${SITU3D_WARNINGS})
 target_link_libraries(_core PRIVATE situ3d ${CMAKE_DL_LIBS})
 set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN UNITY_BUILD ON)
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 install(TARGETS _core situ3d LIBRARY DESTINATION situ3d)
 
 # A wheel must load with no toolkit. PyTorch is imported first, so where it has a CUDA runtime of the

@@ -64,7 +64,17 @@ class TensorCall {
   void record() {
     if (!needs_autograd()) return;
     static const nb::handle kRecord = PyUnicode_InternFromString("record");
-    const nb::tuple recorded = nb::cast<nb::tuple>(owner_.attr(kRecord)(tuple_of(objects_)));
+    static const nb::handle kRecordLists = PyUnicode_InternFromString("record_lists");
+    const nb::tuple values = tuple_of(objects_);
+    std::pmr::vector<PyObject*> arguments(call_.memory());
+    arguments.reserve(signature_.first_output + 1);
+    arguments.push_back(values.ptr());
+    for (size_t index = 0; index < signature_.first_output; ++index) {
+      if (signature_.arguments[index].differentiable) arguments.push_back(objects_[index].ptr());
+    }
+    const nb::object function = owner_.attr(has_lists_ ? kRecordLists : kRecord);
+    const auto recorded = nb::cast<nb::tuple>(
+        take(PyObject_Vectorcall(function.ptr(), arguments.data(), arguments.size(), nullptr)));
     for (size_t index = signature_.first_output, next = 0; index < objects_.size(); ++index) {
       if (signature_.arguments[index].differentiable) objects_[index] = recorded[next++];
     }
@@ -103,20 +113,21 @@ class TensorCall {
                              signature_.name.c_str(), signature_.arguments[index].name.c_str());
       }
     }
-    const bool is_empty_list = !call_[index].present;
-    objects_.push_back(is_empty_list ? nb::none() : std::move(object));
+    // An empty list becomes None, as any absent argument is.
+    objects_.push_back(call_[index].present ? std::move(object) : nb::none());
   }
 
   bool try_to_read(size_t index, nb::handle object, bool converted = false) {
     const Argument& argument = signature_.arguments[index];
     Value& value = call_[index];
     if (object.is_none() && argument.optional) return true;
-    if (!argument.holds_arrays()) return read_option(argument, object, value);
+    if (!argument.holds_arrays()) return read_option(argument, object, value, call_);
     if (argument.kind == ArgumentKind::array) return read_tensor(index, 0, object, value);
     // Conversion copies a list, so that the caller's later changes to it reach no backward pass.
     if (!converted) return false;
     value.items.resize(nb::len(object));
     value.present = !value.items.empty();
+    has_lists_ |= value.present;
     for (size_t item = 0; item < value.items.size(); ++item) {
       if (!read_tensor(index, item, object[item], value.items[item])) return false;
     }
@@ -125,7 +136,7 @@ class TensorCall {
 
   bool read_tensor(size_t index, size_t item, nb::handle tensor, Value& array) {
     const Argument& argument = signature_.arguments[index];
-    std::optional<Described> found = describe(tensor);
+    std::optional<Described> found = describe(tensor, call_);
     if (!found || !suits(argument, found->array)) return false;
     array = std::move(found->array);
     if (argument.dtype == DType::any_float) any_float_ = array.dtype;
@@ -134,7 +145,7 @@ class TensorCall {
       first_dtype_ = array.dtype;
       device_ = array.device;
     }
-    if (!found->is_dense || is_true(torch.is_neg(tensor))) {
+    if (!found->is_dense || is_true(take(PyObject_CallOneArg(torch.is_neg.ptr(), tensor.ptr())))) {
       scattered_.push_back({index, item, nb::borrow(tensor)});
     }
     return true;
@@ -153,7 +164,7 @@ class TensorCall {
     const Argument& argument = signature_.arguments[index];
     copies_.push_back(torch.hooks.attr("dense_copy")(argument.name.c_str(), tensor));
     (argument.kind == ArgumentKind::array ? call_[index] : call_[index].items[item]) =
-        describe(copies_.back()).value().array;
+        describe(copies_.back(), call_).value().array;
   }
 
   nb::object allocate(size_t index) {
@@ -171,27 +182,29 @@ class TensorCall {
   }
 
   nb::object allocate(size_t index, size_t item, Value& array) {
-    const std::vector<OutputExtent> extents = call_.output_shape(index, item);
-    std::vector<nb::object> shape;
+    const auto extents = call_.output_shape(index, item);
+    std::pmr::vector<nb::object> shape(call_.memory());
     shape.reserve(extents.size());
     for (const auto [size, scale, offset] : extents)
       shape.push_back(nb::int_(scale * size + offset));
     const DType dtype = signature_.arguments[index].dtype;
-    nb::object tensor =
-        new_tensor(first_, first_dtype_, shape, dtype == DType::any_float ? *any_float_ : dtype);
-    array = describe(tensor).value().array;
+    nb::object tensor = new_tensor(first_, first_dtype_, shape,
+                                   dtype == DType::any_float ? *any_float_ : dtype, call_);
+    array = describe(tensor, call_).value().array;
     return tensor;
   }
 
   const Signature& signature_;
   nb::handle owner_;
   Call call_;
-  std::vector<nb::object> objects_;  // One for each argument, as the kernel takes it.
+  std::pmr::vector<nb::object> objects_{
+      call_.memory()};  // One for each argument, as the kernel takes it.
   std::vector<Scattered> scattered_;
   std::vector<nb::object> copies_;
   nb::object first_;  // The first tensor, which says where the call runs.
   DType first_dtype_ = DType::float32;
   Device device_;
+  bool has_lists_ = false;
   std::optional<DType> any_float_;
 };
 

@@ -43,8 +43,8 @@ class FakeCall {
     } else if (argument.kind == ArgumentKind::integer) {
       value = size_of(object);
     } else {
-      read_option(argument, object,
-                  value);  // No shape depends on a real number, even a symbolic one.
+      // It may fail on a symbolic real number, but no shape depends on one.
+      read_option(argument, object, value, call_);
     }
   }
 
@@ -58,9 +58,9 @@ class FakeCall {
     return array;
   }
 
-  std::vector<int64_t> shape_of(nb::handle sizes) {
-    std::vector<int64_t> shape;
-    for (const nb::handle size : sizes) shape.push_back(size_of(size));
+  std::span<const int64_t> shape_of(nb::handle sizes) {
+    const std::span<int64_t> shape = call_.new_shape(nb::len(sizes));
+    for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = size_of(sizes[axis]);
     return shape;
   }
 
@@ -82,7 +82,7 @@ class FakeCall {
     }
     const DType dtype = signature_.arguments[index].dtype;
     return new_tensor(first_, DType::any_float, shape,
-                      dtype == DType::any_float ? any_float_ : dtype);
+                      dtype == DType::any_float ? any_float_ : dtype, call_);
   }
 
   const Signature& signature_;

@@ -32,13 +32,14 @@ std::span<PyObject*> items_of(nb::handle object) {
           static_cast<size_t>(PySequence_Fast_GET_SIZE(object.ptr()))};
 }
 
-bool read_sizes(const Argument& option, nb::handle object, std::vector<int64_t>& sizes) {
+bool read_sizes(const Argument& option, nb::handle object, Value& value, Call& call) {
   const bool is_shape = option.part == Argument::Part::shape;
   const int64_t high = is_shape ? std::numeric_limits<int64_t>::max() : option.high;
   PyObject* single = object.ptr();
   const auto items =
       option.shape.terms.size() == 1 && !is_shape ? std::span(&single, 1) : items_of(object);
-  sizes.resize(items.size());
+  const std::span<int64_t> sizes = call.new_shape(items.size());
+  value.shape = sizes;
   for (size_t axis = 0; axis < items.size(); ++axis) {
     if (!read_integer(items[axis], option.low, high, sizes[axis])) return false;
   }
@@ -55,7 +56,7 @@ bool read_choice(const Argument& option, nb::handle object, double& index) {
 
 }  // namespace
 
-bool read_option(const Argument& option, nb::handle object, Value& value) {
+bool read_option(const Argument& option, nb::handle object, Value& value, Call& call) {
   value.present = true;
   auto& [first, second] = value.numbers;
   switch (option.kind) {
@@ -77,7 +78,7 @@ bool read_option(const Argument& option, nb::handle object, Value& value) {
     case ArgumentKind::choice:
       return read_choice(option, object, first);
     default:
-      return read_sizes(option, object, value.shape);
+      return read_sizes(option, object, value, call);
   }
 }
 

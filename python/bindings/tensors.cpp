@@ -25,7 +25,7 @@ bool is_contiguous(const dlpack::Tensor& tensor) {
   return true;
 }
 
-std::optional<Described> describe(const dlpack::Tensor& tensor) {
+std::optional<Described> describe(const dlpack::Tensor& tensor, Call& call) {
   const auto* const type = std::ranges::find(kTypes, tensor.type);
   const bool on_gpu = tensor.device_type == dlpack::kCuda;
   const bool on_cpu = tensor.device_type == dlpack::kCpu || tensor.device_type == dlpack::kCudaHost;
@@ -35,22 +35,25 @@ std::optional<Described> describe(const dlpack::Tensor& tensor) {
   array.dtype = static_cast<DType>(type - kTypes.begin());
   array.device = on_gpu ? Device::cuda(tensor.device_index) : Device::cpu();
   if (tensor.data != nullptr) array.data = static_cast<char*>(tensor.data) + tensor.byte_offset;
-  array.shape.assign(tensor.shape, tensor.shape + tensor.rank);
+  const std::span<int64_t> shape = call.new_shape(tensor.rank);
+  std::copy_n(tensor.shape, tensor.rank, shape.begin());
+  array.shape = shape;
   const bool is_dense = is_contiguous(tensor) && is_addressable(array);
   return Described{std::move(array), is_dense};
 }
 
 }  // namespace
 
-std::optional<Described> describe(nb::handle object) {
+std::optional<Described> describe(nb::handle object, Call& call) {
   if (!is_tensor(object)) return {};
   if (torch.exchange == nullptr) {
     const nb::object capsule = torch.hooks.attr("export")(object);
     if (capsule.is_none()) return {};
-    return describe(*static_cast<const dlpack::Tensor*>(nb::cast<nb::capsule>(capsule).data()));
+    return describe(*static_cast<const dlpack::Tensor*>(nb::cast<nb::capsule>(capsule).data()),
+                    call);
   }
   dlpack::Tensor tensor;
-  if (torch.exchange->borrow(object.ptr(), &tensor) == 0) return describe(tensor);
+  if (torch.exchange->borrow(object.ptr(), &tensor) == 0) return describe(tensor, call);
   PyErr_Clear();  // Its message is a C++ stack trace.
   return {};
 }
@@ -63,20 +66,17 @@ std::optional<DType> dtype_from(nb::handle dtype) {
 
 // PyTorch reads loose sizes faster than a tuple of them, and no dtype faster than any.
 nb::object new_tensor(nb::handle like, DType dtype_of_like, std::span<const nb::object> shape,
-                      DType dtype) {
-  const nb::tuple no_axes;
-  std::vector<PyObject*> arguments;
-  arguments.reserve(shape.size() + 3);
+                      DType dtype, Call& call) {
+  std::pmr::vector<PyObject*> arguments(call.memory());
+  arguments.reserve(shape.size() + 2);
   arguments.push_back(like.ptr());
   for (const nb::object& size : shape) arguments.push_back(size.ptr());
-  if (shape.empty()) arguments.push_back(no_axes.ptr());
-  const size_t positional = arguments.size();
   arguments.push_back(torch.dtypes[static_cast<size_t>(dtype)].ptr());
-  PyObject* tensor =
-      PyObject_Vectorcall(torch.new_empty.ptr(), arguments.data(), positional,
-                          dtype == dtype_of_like ? nullptr : torch.dtype_keyword.ptr());
-  if (tensor == nullptr) throw nb::python_error();
-  return nb::steal(tensor);
+  // A tensor of no axes needs its empty tuple.
+  if (shape.empty())
+    return torch.new_empty(like, nb::tuple(), nb::arg("dtype") = nb::handle(arguments.back()));
+  return take(PyObject_Vectorcall(torch.new_empty.ptr(), arguments.data(), arguments.size() - 1,
+                                  dtype == dtype_of_like ? nullptr : torch.dtype_keyword.ptr()));
 }
 
 }  // namespace situ3d::python

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "runtime/operator/value.hpp"
+#include "runtime/operator/call.hpp"
 #include "torch.hpp"
 
 namespace situ3d::python {
@@ -18,13 +18,13 @@ inline bool is_tensor(nb::handle object) {
 }
 
 /// Nothing unless `object` is a strided tensor on the CPU or a CUDA GPU, with a dtype of ours.
-std::optional<Described> describe(nb::handle object);
+std::optional<Described> describe(nb::handle object, Call& call);
 
 /// Nothing unless `dtype` is one of ours.
 std::optional<DType> dtype_from(nb::handle dtype);
 
 /// On the device of `like`, whose dtype is `dtype_of_like`.
 nb::object new_tensor(nb::handle like, DType dtype_of_like, std::span<const nb::object> shape,
-                      DType dtype);
+                      DType dtype, Call& call);
 
 }  // namespace situ3d::python

@@ -45,6 +45,12 @@ extern Torch torch;
 /// the slower way through `hooks` that versions before 2.10 need.
 void connect_to_torch(nb::object hooks, nb::handle exchange_api);
 
+/// The result of a function of Python's C interface.
+inline nb::object take(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
 inline bool is_true(nb::handle value) {
   const int truth = PyObject_IsTrue(value.ptr());
   if (truth < 0) throw nb::python_error();
@@ -52,6 +58,6 @@ inline bool is_true(nb::handle value) {
 }
 
 /// The answer of a function with no parameters.
-inline bool asks(nb::handle query) { return is_true(query()); }
+inline bool asks(nb::handle query) { return is_true(take(PyObject_CallNoArgs(query.ptr()))); }
 
 }  // namespace situ3d::python

@@ -79,10 +79,12 @@ SITU3D_FN Float log2(Float x) {
 /// Calls `f` with the largest constant of 4, 3, 2 and 1 that divides `channels`. Kernels move
 /// channels in packets of that width, which `View::row_alignment` makes safe.
 template <class Function>
-void with_packet_width(int64_t channels, const Function& f) {
+void with_packet_width([[maybe_unused]] int64_t channels, const Function& f) {
+#ifndef SITU3D_ONE_PACKET_WIDTH
   if (channels % 4 == 0) return f(std::integral_constant<int, 4>{});
   if (channels % 3 == 0) return f(std::integral_constant<int, 3>{});
   if (channels % 2 == 0) return f(std::integral_constant<int, 2>{});
+#endif
   f(std::integral_constant<int, 1>{});
 }
 

@@ -6,8 +6,10 @@ FetchContent_Declare(GTest
 FetchContent_MakeAvailable(GTest)
 
 add_executable(situ3d_tests
-  check_test.cpp flow_test.cpp operators_test.cpp points_test.cpp runtime_test.cpp shading_test.cpp)
+  check_test.cpp runtime_test.cpp flow_test.cpp fragments_test.cpp lighting_test.cpp points_test.cpp
+  pose_test.cpp raster_test.cpp shading_test.cpp texture_test.cpp textured_test.cpp)
 target_compile_options(situ3d_tests PRIVATE ${SITU3D_WARNINGS} -O0)
+set_target_properties(situ3d_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(situ3d_tests PRIVATE situ3d situ3d_check_bookkeeping GTest::gtest_main)
 if(TARGET CUDA::cudart)
   target_sources(situ3d_tests PRIVATE check_abi_test.cpp cuda_test.cpp)
@@ -16,5 +18,5 @@ if(TARGET CUDA::cudart)
   set_target_properties(situ3d_cuda_errors PROPERTIES ENABLE_EXPORTS ON)
   target_link_libraries(situ3d_cuda_errors PRIVATE situ3d CUDA::cudart GTest::gtest_main)
   # The Python tests build this on a machine with a GPU. Here it is only compiled and linted.
-  add_library(situ3d_planted_extension OBJECT ../python/programs/extension.cu)
+  add_library(situ3d_planted_extension OBJECT ../python/check/programs/extension.cu)
 endif()

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <random>
+#include <source_location>
 #include <vector>
 
 #include "situ3d/view.hpp"
@@ -30,6 +31,16 @@ class Array : public View<T, Rank> {
 
  private:
   std::vector<T> values_;
+};
+
+/// Seeded by the line that makes it.
+template <int Rank>
+struct Random : Array<float, Rank> {
+  explicit Random(std::array<int64_t, Rank> shape,
+                  std::source_location at = std::source_location::current())
+      : Array<float, Rank>(shape) {
+    this->randomize(at.line());
+  }
 };
 
 template <int Rank>

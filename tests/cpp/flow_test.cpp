@@ -1,4 +1,4 @@
-// The flow operators, as a C++ program calls them.
+// flow.hpp, as a C++ program calls it.
 #include "situ3d/flow.hpp"
 
 #include <gtest/gtest.h>
@@ -33,6 +33,27 @@ TEST(Flow, TheLargerMetricWinsInHalfPrecision) {
   splat<Float16>(Context::cpu(), {image, flow, metric}, {warped}, {.mode = SplatMode::softmax});
   EXPECT_EQ(warped.data[0].bits, kTwo);
   EXPECT_EQ(warped.data[1].bits, 0);
+}
+
+TEST(Flow, EachBackwardPassIsTheOtherOperator) {
+  const Context ctx = Context::cpu();
+  const Random<4> flow({1, 2, 5, 6});
+  const Random<4> image({1, 3, 5, 6});
+  const Array<float, 4> forward(image.shape);
+  const Array<float, 4> backward(image.shape);
+  warp<float>(ctx, image, flow, forward);
+  splat_backward<float>(ctx, {image, flow}, {}, image, {}, {.image = backward},
+                        {.mode = SplatMode::sum});
+  EXPECT_EQ(forward.values(), backward.values());
+  splat<float>(ctx, {image, flow}, {forward}, {.mode = SplatMode::sum});
+  warp_backward<float>(ctx, image, flow, image, backward, {});
+  EXPECT_EQ(forward.values(), backward.values());
+}
+
+TEST(Flow, TheLongestVectorToTheRightIsRed) {
+  const Array<float, 4> colors({1, 3, 1, 1});
+  flow_colors(Context::cpu(), Array<float, 4>({1, 2, 1, 1}, {5, 0}), colors);
+  EXPECT_EQ(colors.values(), (std::vector{1.F, 0.F, 0.F}));
 }
 
 }  // namespace

@@ -1,8 +1,9 @@
-// The point and pose operators, as a C++ program calls them.
+// points.hpp, as a C++ program calls it.
+#include "situ3d/points.hpp"
+
 #include <gtest/gtest.h>
 
 #include "array.hpp"
-#include "situ3d/pose.hpp"
 
 namespace situ3d::test {
 namespace {
@@ -41,26 +42,56 @@ TEST(Points, TheFeatureGradientIsTheAdjoint) {
   EXPECT_NEAR(inner_product(sums, grad_sums), inner_product(weights, grad_weights), 1e-5);
 }
 
-TEST(Pose, AFitRecoversThePoseThatMovedThePoints) {
+struct PointsOnALine : testing::Test {
   const Context ctx = Context::cpu();
-  Array<float, 3> source({1, 300, 3});
-  source.randomize(2);
-  const Array<float, 3> pose({1, 3, 4}, {0, -1, 0, 5, 0, 0, 1, 6, -1, 0, 0, 7});
-  const Array<float, 3> target(source.shape);
-  transform_points(ctx, pose, source, target);
-  const Array<float, 3> fitted(pose.shape);
-  fit_rigid(ctx, {{source}, target}, fitted);
-  for (int i = 0; i < 12; ++i) EXPECT_NEAR(fitted.data[i], pose.data[i], 1e-6);
+  const Array<float, 3> points{{1, 3, 3}, {0.25F, 0, 0, 4.5F, 0, 0, 0.75F, 0, 0}};
+};
+
+TEST_F(PointsOnALine, ABallHoldsTheNearOnes) {
+  const Array<float, 3> origin({1, 1, 3});
+  const Array<int32_t, 3> indices({1, 1, 2});
+  const Array<float, 3> distances(indices.shape);
+  ball_query(ctx, {points}, {origin}, {indices, distances}, 1, 0.5F);
+  EXPECT_EQ(indices.values(), (std::vector{2, -1}));
+  const Array<float, 3> gradient(origin.shape);
+  neighbor_distances_backward(ctx, points, origin, indices, Array<float, 3>(indices.shape, {1, 1}),
+                              {}, gradient);
+  EXPECT_EQ(gradient.data[0], -1.5F);
 }
 
-TEST(Pose, MeanShiftElectsTheLargerCluster) {
-  const Array<float, 3> votes({1, 5, 1}, {9, 1.01F, 9, 0.99F, 1});
-  const Array<float, 2> centers({1, 1});
-  const Array<uint8_t, 2> inliers({1, 5});
-  const Array<float, 3> modes(votes.shape);
-  mean_shift(Context::cpu(), {votes}, {centers, inliers, modes}, {.bandwidth = 0.1F});
-  EXPECT_NEAR(centers.data[0], 1, 1e-5);
-  EXPECT_EQ(inliers.values(), (std::vector<uint8_t>{0, 1, 0, 1, 1}));
+TEST_F(PointsOnALine, TheGradientOfAMaximumGoesToItsSource) {
+  const Array<float, 3> maxima({1, 1, 3});
+  const Array<int32_t, 3> sources(maxima.shape);
+  const Array<float, 3> gradient(points.shape);
+  max_pool_features(ctx, points, Array<int32_t, 3>({1, 1, 2}, {0, 2}), maxima, sources,
+                    Layout::channels_last);
+  max_pool_features_backward(ctx, sources, maxima, gradient, Layout::channels_last);
+  EXPECT_EQ(gradient.values(), (std::vector<float>{0, 0, 0, 0, 0, 0, 0.75F, 0, 0}));
+}
+
+TEST_F(PointsOnALine, ABoxAndAVoxelHoldTheSameTwo) {
+  const Array<int32_t, 2> first({1, 3});
+  points_in_boxes(ctx, {points}, Array<float, 3>({1, 1, 7}, {0, 0, 0, 2, 2, 2, 0}), {}, first);
+  EXPECT_EQ(first.values(), (std::vector{0, -1, 0}));
+
+  const Array<int32_t, 2> order(first.shape);
+  const Array<int32_t, 2> ends(first.shape);
+  const Array<int32_t, 2> voxel(first.shape);
+  const Array<int32_t, 2> labels(first.shape);
+  const Array<float, 3> means(points.shape);
+  voxelize(ctx, {points}, 1, {order, ends}, voxel);
+  voxel_means(ctx, {order, ends}, points, means);
+  voxel_labels(ctx, {order, ends}, voxel, Array<int32_t, 2>(first.shape, {8, 5, 7}), labels);
+  EXPECT_EQ(voxel.values(), (std::vector{0, 1, 0}));
+  EXPECT_EQ(means.data[0], 0.5F);
+  EXPECT_EQ(labels.values(), (std::vector{7, 5, 0}));
+}
+
+TEST(Points, AMatrixOfDistancesCanStandInForThem) {
+  const Array<int32_t, 2> samples({1, 2});
+  farthest_points_by_distance(Context::cpu(),
+                              Array<float, 3>({1, 3, 3}, {0, 1, 9, 1, 0, 4, 9, 4, 0}), samples);
+  EXPECT_EQ(samples.values(), (std::vector{0, 2}));
 }
 
 }  // namespace

@@ -37,14 +37,14 @@ TEST(Checks, NameTheArgumentAndWhatArrived) {
   Triangle triangle;
   const Array<float, 4> samples({1, 4, 4, 4});
   EXPECT_EQ(error_from(triangle, {samples.data, {1, 4, 4, 3}}),
-            "rasterize: `samples` must have shape [*, *, *, 4], got [1, 4, 4, 3]");
+            "rasterize: `samples` must have shape [images, height, width, 4], got [1, 4, 4, 3]");
   EXPECT_EQ(error_from(triangle, {samples.data + 1, {1, 2, 2, 4}}),
             "rasterize: `samples` is not aligned to its rows");
   EXPECT_EQ(error_from(triangle, {nullptr, {1, 2, 2, 4}}), "rasterize: `samples` has no data");
   triangle.faces.device = Device::cuda(3);
   EXPECT_EQ(error_from(triangle, samples),
             "rasterize: all arguments must be on one device (cpu), got `positions` on cpu, "
-            "`faces` on cuda:3");
+            "`faces` on cuda:3, `samples` on cpu");
 }
 
 /// Fails after a number of allocations, and counts those not released.

@@ -1,4 +1,4 @@
-// The soft rasterizer and its shading, as a C++ program calls them.
+// shading.hpp, as a C++ program calls it.
 #include "situ3d/shading.hpp"
 
 #include <gtest/gtest.h>
@@ -36,6 +36,27 @@ TEST(Shading, ASilhouetteGrowsWhenACornerMovesOut) {
   blend_backward(ctx, layers, alpha, record, mean, {.distances = grad_distances}, soft);
   rasterize_soft_backward(ctx, mesh, faces, {.distances = grad_distances}, grad_positions, raster);
   EXPECT_GT(grad_positions.data[4], 0.1F);
+}
+
+TEST(Shading, ATiltedNormalDimsTheLight) {
+  const Context ctx = Context::cpu();
+  const Array<float, 3> vertices({1, 3, 3}, {0, 0, 0, 1, 0, 0, 0, 1, 0});
+  const Array<int32_t, 3> faces({1, 1, 3}, {0, 1, 2});
+  const Array<float, 3> normals(vertices.shape);
+  const Array<float, 3> sums(vertices.shape);
+  vertex_normals(ctx, vertices, faces, normals, sums);
+  const Array<float, 3> white(vertices.shape, std::vector<float>(9, 1));
+  const Array<float, 2> lighting({1, 16}, {0, 0, 9, 3, 0, 4, 0, 0, 0, 1, 1, 1, 0, 0, 0, 1});
+  const PhongInputs surface{vertices, normals, white, lighting, true};
+  const Array<float, 3> colors(vertices.shape);
+  phong(ctx, surface, colors);
+  EXPECT_NEAR(colors.data[0], 0.8, 1e-6);
+
+  const Array<float, 3> grad_normals(vertices.shape);
+  const Array<float, 3> grad_vertices(vertices.shape);
+  phong_backward(ctx, surface, white, {.normals = grad_normals});
+  vertex_normals_backward(ctx, vertices, faces, sums, grad_normals, grad_vertices);
+  EXPECT_NEAR(grad_vertices.data[5], -9 * 0.6, 1e-4);  // Raising the corner at +x turns away.
 }
 
 }  // namespace

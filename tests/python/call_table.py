@@ -1,60 +1,13 @@
-"""Every public operator with all of its arguments, on named axes whose sizes a test can change.
+"""Every operator and public function with all of its arguments, for the tests of bad input.
 
-B is the batch, whose items must not affect each other.
+Operators get their rows from their definitions. Those written out here are for public functions that
+take other arguments than an operator does, or that need particular values.
 """
-
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import torch
 
 import situ3d
-
-SIZES = {
-    "B": 2,
-    "C": 5,
-    "D": 3,
-    "F": 140,
-    "H": 9,
-    "K": 3,
-    "N": 1100,
-    "Q": 7,
-    "S": 8,
-    "V": 30,
-    "W": 11,
-}
-
-
-@dataclass(frozen=True)
-class Made:
-    """An argument that depends on the sizes."""
-
-    axes: str
-    make: Callable
-
-    def __call__(self, sizes):
-        return self.make([int(sizes.get(axis, axis)) for axis in self.axes.split()], sizes)
-
-
-def floats(axes, low=0.1, high=1.0):
-    return Made(axes, lambda shape, _: torch.empty(shape).uniform_(low, high))
-
-
-def indices(axes, into):
-    return Made(axes, lambda shape, sizes: torch.randint(max(sizes[into], 1), shape))
-
-
-def lengths(of):
-    return Made("B", lambda shape, sizes: torch.full(shape, sizes[of]))
-
-
-def size(axes):
-    return Made(axes, lambda shape, _: shape[0] if len(shape) == 1 else tuple(shape))
-
-
-def _positions(shape, _):
-    xy = torch.empty(*shape[:-1], 2).uniform_(-1, 1)
-    return torch.cat([xy, torch.empty(*shape[:-1], 2).uniform_(0.5, 1)], -1)
+from defined_calls import FORWARD, SIZES, Made, defined_call, floats, indices, lengths, made, positions, size
 
 
 def _drawn(draw):
@@ -63,7 +16,7 @@ def _drawn(draw):
     )
 
 
-POSITIONS, FACES = Made("B V 4", _positions), indices("F 3", "V")
+POSITIONS, FACES = positions("B V 4"), indices("F 3", "V")
 RASTER = _drawn(lambda p, f, resolution, _: situ3d.rasterize(p, f, resolution))
 FRAGMENTS = _drawn(
     lambda p, f, resolution, sizes: situ3d.rasterize_soft(p, f, resolution, k=max(sizes["K"], 1))
@@ -74,18 +27,11 @@ ATTRIBUTES = {"attributes": floats("B V C"), "faces": FACES}
 CUBE, TEXTURE = floats("6 S S 3"), floats("B S Q C")
 FRAMES = {"image": floats("B C H W"), "flow": floats("B 2 H W", -3, 3)}
 CLOUD = {"points": floats("B N 3"), "lengths": lengths("N")}
-SEARCH = {
-    "points": floats("B N D"),
-    "queries": floats("B Q D"),
-    "k": size("K"),
-    "lengths": lengths("N"),
-    "query_lengths": lengths("Q"),
-}
 FEATURES = {"features": floats("B V C"), "indices": indices("B Q K", "V"), "channels_first": False}
 POSES = {"estimates": floats("B 3 4"), "truths": floats("B 3 4"), **CLOUD}
 BOXES = {**CLOUD, "boxes": floats("B Q 7")}
 
-CALLS = {
+WRITTEN_OUT = {
     "add_error": POSES,
     "add_s_error": POSES,
     "antialias": {
@@ -95,7 +41,6 @@ CALLS = {
         "topology": indices("F 3", "V"),
         "position_gradient_scale": 2.0,
     },
-    "ball_query": {**SEARCH, "radius": 0.5, "min_radius": 0.1},
     "blend": {
         "colors": floats("B H W K C"),
         "fragments": FRAGMENTS,
@@ -124,41 +69,17 @@ CALLS = {
         "max_difference": 1.0,
         "median": True,
     },
-    "edge_topology": {"faces": FACES},
-    "farthest_points": {
-        "points": floats("B N D"),
-        "count": size("Q"),
-        "lengths": lengths("N"),
-        "starts": indices("B", "N"),
-    },
     "farthest_points_by_distance": {
         "distances": floats("B V V"),
         "count": size("Q"),
         "lengths": lengths("V"),
     },
     "first_box": BOXES,
-    "fit_rigid": {
-        "source": floats("B V 3"),
-        "target": floats("B V 3"),
-        "weights": floats("B V"),
-        "lengths": lengths("V"),
-    },
-    "flow_colors": {"flow": FRAMES["flow"], "max_length": 2.0},
-    "gather_features": FEATURES,
     "interpolate": {**ATTRIBUTES, "raster": RASTER},
     "interpolate_features": {**FEATURES, "weights": floats("B Q K")},
     "interpolate_fragments": {**ATTRIBUTES, "fragments": FRAGMENTS},
     "interpolate_with_derivatives": {**ATTRIBUTES, "raster": RASTER},
-    "knn": {**SEARCH, "metric": "squared"},
     "latlong_to_cubemap": {"panorama": floats("H W C"), "side": size("S")},
-    "max_pool_features": FEATURES,
-    "mean_shift": {
-        "votes": floats("B V D"),
-        "bandwidth": 0.3,
-        "lengths": lengths("V"),
-        "max_steps": 4,
-        "tolerance": 0.01,
-    },
     "phong": {
         **dict.fromkeys(["points", "normals", "albedo"], floats("B V 3")),
         **dict.fromkeys(["eye", "light", "ambient"], floats("B 3")),
@@ -167,7 +88,6 @@ CALLS = {
         "directional": False,
     },
     "point_normals": {**CLOUD, "k": size("Q")},
-    "points_in_boxes": BOXES,
     "prefilter_diffuse": {"cubemap": CUBE},
     "prefilter_ggx": {"cubemap": CUBE, "roughness": 0.4, "coverage": 0.9},
     "rasterize": {
@@ -211,8 +131,6 @@ CALLS = {
         "return_weights": True,
     },
     "split_sum_table": {"side": size("S"), "device": "cpu"},
-    "transform_points": {"poses": floats("B 3 4"), "points": floats("B V 3")},
-    "vertex_normals": {"vertices": floats("B V 3"), "faces": indices("B F 3", "V")},
     "voxel_subsample": {
         **CLOUD,
         "size": 0.2,
@@ -221,11 +139,15 @@ CALLS = {
     },
     "warp": FRAMES,
 }
+_ROWS = {name: defined_call(name) for name in FORWARD.keys() - WRITTEN_OUT.keys()}
+_ROWS |= {name: (getattr(situ3d, name), row) for name, row in WRITTEN_OUT.items()}
+FUNCTIONS = {name: function for name, (function, _) in _ROWS.items()}
+CALLS = {name: _ROWS[name][1] for name in sorted(_ROWS)}
 
 
 def axes_of(name):
-    made = [value for value in CALLS[name].values() if isinstance(value, Made)]
-    return sorted({axis for value in made for axis in value.axes.split() if axis in SIZES})
+    found = [value for value in CALLS[name].values() if isinstance(value, Made)]
+    return sorted({axis for value in found for axis in value.axes.split() if axis in SIZES})
 
 
 def is_batched(name, argument):
@@ -234,5 +156,4 @@ def is_batched(name, argument):
 
 
 def arguments_of(name, **changed_sizes):
-    sizes = SIZES | changed_sizes
-    return {key: x(sizes) if isinstance(x, Made) else x for key, x in CALLS[name].items()}
+    return made(CALLS[name], SIZES | changed_sizes)

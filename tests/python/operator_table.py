@@ -1,16 +1,17 @@
 """Every operator with sample inputs, for the tests that all of them must pass.
 
-A test fails for as long as a declared kernel is reached by no row here.
+Operators get their rows from their definitions. Those written out here add real scenes, sizes that
+reach other kernels, and public functions that do more than call one operator.
 """
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import scenes
 import situ3d
 from compare import as_list
-from situ3d._ops.fragments.projection import project
+from defined_calls import FORWARD, defined_call, made
 from situ3d._ops.lighting.panorama import resize_cubemap
-from situ3d._ops.texture.mipmaps import downsample
 
 SIZE = (40, 52)
 
@@ -64,6 +65,17 @@ def _soft(**options):
     return lambda p, f: situ3d.rasterize_soft(p, f, SIZE, near=1.0, **options)[::-1]
 
 
+def _defined(name):
+    function, row = defined_call(name)
+    with_tensors = made(row)
+    keys = [key for key, value in with_tensors.items() if torch.is_tensor(value)]
+    options = {key: value for key, value in with_tensors.items() if key not in keys}
+    return (
+        lambda *tensors: function(**dict(zip(keys, tensors, strict=True)), **options),
+        lambda: [value for value in made(row).values() if torch.is_tensor(value)],
+    )
+
+
 # name: (function of tensors, function that makes them on the CPU)
 OPERATORS = {
     "rasterize": (lambda p, f: situ3d.rasterize(p, f, SIZE), _mesh),
@@ -102,7 +114,6 @@ OPERATORS = {
     ),
     "prefilter_diffuse": (situ3d.prefilter_diffuse, lambda: [torch.rand(6, 8, 8, 3)]),
     "prefilter_ggx": (lambda c: situ3d.prefilter_ggx(c, 0.3), lambda: [torch.rand(6, 20, 20, 3)]),
-    "downsample": (lambda maps: downsample(maps.float()), lambda: [torch.rand(2, 9, 12, 3)]),
     "resize_cubemap": (lambda c: resize_cubemap(c.float(), 6), lambda: [torch.rand(6, 4, 4, 3)]),
     "split_sum_table": (
         lambda like: situ3d.split_sum_table(8, device=like.device),
@@ -128,23 +139,12 @@ OPERATORS = {
         lambda p, f, uvs, t: situ3d.render_textured(p, f, uvs, t, SIZE),
         lambda: [*_mesh(), torch.rand(60, 2), torch.rand(12, 16, 3)],
     ),
-    "project": (
-        project,
-        lambda: [
-            torch.randn(2, 300, 3),
-            torch.randn(2, 3, 3),
-            torch.randn(1, 3),
-            torch.randn(2, 4, 4),
-        ],
-    ),
-    "vertex_normals": (lambda p, f: situ3d.vertex_normals(p[..., :3], f), _soft_mesh),
     "phong": (
         lambda p, n, a, light: situ3d.phong(p, n, a, eye=-light[0], light=light, shininess=3),
         lambda: [*torch.randn(3, 2, 500, 3), torch.randn(2, 3)],
     ),
     "splat": (lambda i, f, m: situ3d.splat(i.float(), f, m, return_weights=True), _frames),
     "warp": (lambda i, f, m: situ3d.warp(i.float(), f), _frames),
-    "flow_colors": (lambda i, f, m: situ3d.flow_colors(f), _frames),
     "farthest_points": (lambda p: situ3d.farthest_points(p, 40), lambda: [torch.rand(2, 4200, 3)]),
     "farthest_points_by_distance": (
         lambda d, n: situ3d.farthest_points_by_distance(d, 20, lengths=n),
@@ -173,15 +173,12 @@ OPERATORS = {
         lambda: [1 + torch.rand(2, *SIZE) / 50],
     ),
     "mean_shift": (lambda v: situ3d.mean_shift(v, 0.5), lambda: [torch.rand(3, 90, 3)]),
-    "fit_rigid": (
-        situ3d.fit_rigid,
-        lambda: [torch.randn(2, 200, 3), torch.randn(2, 200, 3), torch.rand(2, 200)],
-    ),
     "add_s_error": (
         situ3d.add_s_error,
         lambda: [torch.randn(2, 3, 4), torch.randn(2, 3, 4), torch.randn(200, 3)],
     ),
 }
+OPERATORS |= {name: _defined(name) for name in FORWARD if name not in OPERATORS}
 
 
 def prepare(name, device):
@@ -200,3 +197,18 @@ def evaluate(function, inputs, layout=lambda gradient: gradient):
     leaves = [x for x in inputs if x.requires_grad]
     gradients = torch.autograd.grad(roots, leaves, weights, allow_unused=True) if roots else []
     return [x.detach() for x in (*outputs, *gradients) if x is not None]
+
+
+def registered_calls(function, inputs):
+    """The arguments of the first call of each operator, backward passes included."""
+    calls = {}
+
+    class Listen(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, arguments=(), options=None):
+            if operator.namespace == "situ3d":
+                calls.setdefault(operator.overloadpacket.__name__, arguments)
+            return operator(*arguments, **(options or {}))
+
+    with Listen():
+        evaluate(function, inputs)
+    return calls

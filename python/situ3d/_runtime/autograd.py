@@ -55,10 +55,10 @@ class Derivative:
         self._dropped: list[int] = []
         self._kept_for: list[tuple[int, int]] = []
 
-        methods = {"forward": staticmethod(self._note), "backward": staticmethod(self._backward)}
-        function = type(name.title().replace("_", ""), (torch.autograd.Function,), methods)
-        # The wrapper in `Function.apply` serves only torch.func, which is refused.
-        self._apply = super(torch.autograd.Function, function).apply  # type: ignore[misc]
+        # A function, so that it binds to the context when it is a method of that.
+        self.record = self._record_any = self._function(
+            self._note, lambda *given: self._backward(*given)
+        )
 
     def follow(self, backward: Sequence[Argument]) -> None:
         """Keeps what the arguments of the `backward` pass ask for. Each knows its source."""
@@ -74,12 +74,41 @@ class Derivative:
             if argument.keep == "for_other"
         ]
 
-    def record(self, values: Values) -> Values:
-        """Ties the outputs of an eager call, which has already run, to its inputs."""
-        if any(self._lists(values)):
-            outputs = self._apply(values, *flat(self.inputs(values)))
-            return nested(outputs, lengths_of(self.outputs(values)))
-        return self._apply(values, *self.inputs(values))  # type: ignore[no-any-return]
+        if not (self._dropped or self._kept_for or self.editable is not None):
+            self.record = self._plain_function()
+
+    def record_lists(self, values: Values, *inputs: Any) -> Values:
+        """`record`, for a call that has a list of tensors among its values."""
+        outputs = self._record_any(values, *flat(inputs))
+        return nested(outputs, lengths_of(self.outputs(values)))
+
+    def _function(self, forward: Rule, backward: Rule) -> Rule:
+        """`apply` of a Function that ties the outputs of a call, which has run, to its inputs."""
+        methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+        function: Any = type(
+            self._name.title().replace("_", ""), (torch.autograd.Function,), methods
+        )
+        # Both passes skip wrappers that serve only what is refused here, such as torch.func.
+        function._backward_cls.apply = backward
+        return super(torch.autograd.Function, function).apply  # type: ignore[misc,no-any-return]
+
+    def _plain_function(self) -> Rule:
+        """For most operators, whose small calls would otherwise spend a third of their time here."""
+        kept, options, outputs = self._kept, self._options, self.outputs
+
+        def forward(ctx: Any, values: Values, *_: Any) -> Values:
+            ctx.set_materialize_grads(False)
+            ctx.save_for_backward(*kept(values))
+            ctx.options = options(values)
+            return outputs(values)
+
+        def backward(ctx: Any, *grads: Any) -> Values:
+            wanted = ctx.needs_input_grad[1:]
+            if grads[0] is None and all(grad is None for grad in grads):
+                return None, *[None] * len(wanted)
+            return None, *self.rule(*ctx.saved_tensors, *grads, *wanted, *ctx.options)
+
+        return self._function(forward, backward)
 
     def save(self, ctx: Any, values: Values) -> None:
         ctx.options = self._options(values)

@@ -50,7 +50,7 @@ class Operator:
             if _SIGNATURES[backward].has_kernel:
                 self.backward = Operator(backward)
                 self._derivative.rule = self.backward.__call__
-        self.record = self._derivative.record
+        self.record, self.record_lists = self._derivative.record, self._derivative.record_lists
         self.registered = Registered(
             name, self.arguments, self._run, self._signature.fake_outputs, self._derivative
         )

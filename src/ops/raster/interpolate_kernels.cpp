@@ -57,7 +57,7 @@ struct Interpolate : InterpolateOp {
       const auto a = gather_corners<Width>(mesh(), pixels.image, at.corners, channel);
       pixels.store(values, a[0] * at.weights[0] + a[1] * at.weights[1] + a[2] * at.weights[2],
                    channel);
-      if (derivatives.data == nullptr || !value_derivatives.present) continue;
+      if (derivatives.data == nullptr) continue;
       const auto along_u = a[0] - a[2];
       const auto along_v = a[1] - a[2];
       Slopes<Width>{along_u * at.slopes[0] + along_v * at.slopes[2],
@@ -89,7 +89,7 @@ struct InterpolateBackward : InterpolateOp {
       Vec<Float, Width> grad = {};
       Slopes<Width> grad_d = {};
       if (values.grad.data != nullptr) grad = pixels.load_where<Width>(valid, values.grad, channel);
-      if (value_derivatives.grad.data != nullptr && derivatives.data != nullptr) {
+      if (value_derivatives.grad.data != nullptr) {
         grad_d.load(pixels, valid, value_derivatives.grad, channel);
       }
       if (samples.grad.data != nullptr || derivatives.grad.data != nullptr) {

@@ -13,9 +13,10 @@ struct InterpolateOp : Definition {
   DiffInput<float, 4> derivatives = input("derivatives", "images, height, width, 4").optional();
   DiffOutput<float, 4> values = output("values", "images, height, width, channels");
   DiffOutput<float, 4> value_derivatives =
-      output("value_derivatives", "images, height, width, 0")
-          .when("derivatives", "images, height, width, 2 * channels")
-          .on_request();
+      output("value_derivatives", "images, height, width, 2 * channels").only_with("derivatives");
+  /// What nvdiffrast returns in place of those.
+  Output<float, 4> no_derivatives =
+      output("no_derivatives", "images, height, width, 0").on_request();
 
   constexpr Mesh mesh() const { return {attributes, faces}; }
 

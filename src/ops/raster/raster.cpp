@@ -47,7 +47,8 @@ void interpolate(const Context& ctx, View<const float, 3> attributes, View<const
   Checker("interpolate")
       .that(derivatives.has_value() == value_derivatives.has_value(),
             "`derivatives` and `value_derivatives` must come together");
-  kInterpolate.forward(ctx, {attributes, faces, samples, derivatives, values, value_derivatives});
+  kInterpolate.forward(ctx,
+                       {attributes, faces, samples, derivatives, values, value_derivatives, {}});
 }
 
 void interpolate_backward(const Context& ctx, View<const float, 3> attributes,
@@ -58,12 +59,15 @@ void interpolate_backward(const Context& ctx, View<const float, 3> attributes,
                           OptionalView<float, 3> grad_attributes,
                           OptionalView<float, 4> grad_samples,
                           OptionalView<float, 4> grad_derivatives) {
+  Checker("interpolate_backward")
+      .that(derivatives || !grad_value_derivatives, "`grad_value_derivatives` needs `derivatives`");
   kInterpolate.backward(ctx, {{attributes, grad_attributes},
                               faces,
                               {samples, grad_samples},
                               {derivatives, grad_derivatives},
                               {{}, grad_values},
-                              {{}, grad_value_derivatives}});
+                              {{}, grad_value_derivatives},
+                              {}});
 }
 
 void edge_topology(const Context& ctx, View<const int32_t, 2> faces, View<int32_t, 2> topology) {

@@ -1,6 +1,8 @@
 // The mip chain of a C++ caller, as the `texture` and `mipmaps` of a definition.
 #pragma once
 
+#include <list>
+
 #include "runtime/operator/operator.hpp"
 #include "situ3d/texture.hpp"
 
@@ -20,8 +22,8 @@ class GivenLevels {
       for (Value& level : list->items) {
         const int64_t maps = level.shape[0];
         check.that(maps % 6 == 0, "`texture` must have six faces in each cube map, got ", maps);
-        level.shape[0] = 6;
-        level.shape.insert(level.shape.begin(), maps / 6);
+        level.shape = cube_shapes_.emplace_back(
+            std::array{maps / 6, int64_t{6}, level.shape[1], level.shape[2], level.shape[3]});
       }
     }
   }
@@ -40,6 +42,7 @@ class GivenLevels {
 
   Value levels_;
   Value gradients_;
+  std::list<std::array<int64_t, 5>> cube_shapes_;
 };
 
 }  // namespace situ3d

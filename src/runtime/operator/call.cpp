@@ -8,14 +8,14 @@ bool is_addressable(const Value& array) {
   if (std::ranges::count(array.shape, 0) > 0) return true;
   const View<char, 1> row{nullptr, {array.shape.empty() ? 1 : array.shape.back()}};
   const auto address = reinterpret_cast<uintptr_t>(array.data);
-  return address != 0 && address % (row.row_alignment() * bytes_of(array.dtype)) == 0;
+  return address != 0 && (address & (row.row_alignment() * bytes_of(array.dtype) - 1)) == 0;
 }
 
 Call::Call(const Signature& signature)
     : signature_(signature),
       checker_(signature.name),
-      values_(signature.arguments.size()),
-      sizes_(checker_, signature.axes),
+      values_(signature.arguments.size(), &memory_),
+      sizes_(checker_, signature.axes, &memory_),
       instance_(signature.instantiate()) {}
 
 void Call::check(Device device) {
@@ -73,9 +73,10 @@ void Call::check_gradient_shapes() const {
     const Argument& argument = signature_.arguments[index];
     if (argument.shaped_like_index < 0 || !values_[index].present) continue;
     const Value& input = values_[argument.shaped_like_index];
-    checker_.that(!input.present || std::ranges::equal(values_[index].arrays(), input.arrays(), {},
-                                                       &Value::shape, &Value::shape),
-                  "`", argument.name, "` must have the shape of `", argument.shaped_like, "`");
+    checker_.that(
+        !input.present || std::ranges::equal(values_[index].arrays(), input.arrays(),
+                                             std::ranges::equal, &Value::shape, &Value::shape),
+        "`", argument.name, "` must have the shape of `", argument.shaped_like, "`");
   }
 }
 
@@ -97,11 +98,11 @@ bool Call::is_written(size_t output) const {
   return argument.written_if.argument_index < 0 || holds(argument.written_if);
 }
 
-std::vector<OutputExtent> Call::output_shape(size_t output, size_t item) const {
+std::pmr::vector<OutputExtent> Call::output_shape(size_t output, size_t item) const {
   const Argument& argument = signature_.arguments[output];
   if (argument.shaped_like_index < 0) return sizes_.shape_of(pattern_of(argument));
-  const std::vector<int64_t>& like = values_[argument.shaped_like_index].arrays()[item].shape;
-  std::vector<OutputExtent> shape(like.size());
+  const auto like = values_[argument.shaped_like_index].arrays()[item].shape;
+  std::pmr::vector<OutputExtent> shape(like.size(), values_.get_allocator());
   std::ranges::transform(like, shape.begin(), [](int64_t size) { return OutputExtent{size}; });
   return shape;
 }

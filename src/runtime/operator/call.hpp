@@ -12,6 +12,12 @@ class SITU3D_API Call {
   /// Of the signature's argument at `index`.
   Value& operator[](size_t index) { return values_[index]; }
 
+  /// For whatever must last as long as the call.
+  std::pmr::memory_resource* memory() { return &memory_; }
+  std::span<int64_t> new_shape(size_t rank) {
+    return {std::pmr::polymorphic_allocator<int64_t>(&memory_).allocate(rank), rank};
+  }
+
   /// Checks the values that are present. Outputs may follow later, and no data is needed yet.
   void check(Device device);
   /// Only what holds where sizes may be symbolic, which is enough for `output_shape`.
@@ -19,7 +25,7 @@ class SITU3D_API Call {
 
   bool is_written(size_t output) const;
   /// Of an output that is one array, or of an `item` of one that is a list.
-  std::vector<OutputExtent> output_shape(size_t output, size_t item = 0) const;
+  std::pmr::vector<OutputExtent> output_shape(size_t output, size_t item = 0) const;
 
   void run(const Context& ctx);
 
@@ -30,9 +36,12 @@ class SITU3D_API Call {
   void check_gradient_shapes() const;
   void fill_in_fields();
 
+  // A small call would spend a tenth of its time on the heap.
+  std::array<std::byte, 4096> buffer_;
+  std::pmr::monotonic_buffer_resource memory_{buffer_.data(), buffer_.size()};
   const Signature& signature_;
   Checker checker_;
-  std::vector<Value> values_;
+  std::pmr::vector<Value> values_;
   AxisSizes sizes_;
   std::unique_ptr<Instance> instance_;
 };

@@ -70,6 +70,11 @@ Declaration Declaration::on_request() const {
   return optional();
 }
 
+Declaration Declaration::only_with(const char* other) const {
+  argument().written_if = {other, ""};
+  return optional();
+}
+
 Declaration Declaration::between(int64_t low, int64_t high) const {
   argument().low = low;
   argument().high = high;

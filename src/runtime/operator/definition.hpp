@@ -69,6 +69,9 @@ class Declaration {
   /// An output that Python asks for with a flag, `with_<name>`, which follows the other arguments.
   Declaration on_request() const;
 
+  /// An output that is written if, and only if, the input `other` is present.
+  Declaration only_with(const char* other) const;
+
   Declaration between(int64_t low, int64_t high) const;
   /// The names of an enumeration's values, in its order.
   Declaration choices(std::initializer_list<const char*> names) const;

@@ -139,8 +139,9 @@ void AxisSizes::match_axis(const Array& array, const Pattern::Term& term, int64_
   if (is_symbolic(extent)) {
     if (is_plain && known.origin.empty()) known = {extent, array.name};
   } else if (known.origin.empty() || is_symbolic(known.size)) {
-    if (extent < term.offset || (extent - term.offset) % term.scale != 0) refuse(array);
-    known = {(extent - term.offset) / term.scale, array.name};
+    if (!is_plain && (extent < term.offset || (extent - term.offset) % term.scale != 0))
+      refuse(array);
+    known = {is_plain ? extent : (extent - term.offset) / term.scale, array.name};
     check_.at_most(array.name, known.size, axis.name, axis.limit);
   } else if (extent != term.scale * known.size + term.offset) {
     if (known.origin == array.name) refuse(array);
@@ -150,7 +151,7 @@ void AxisSizes::match_axis(const Array& array, const Pattern::Term& term, int64_
 
 void AxisSizes::match_rest(const Array& array, std::span<const int64_t> extents) {
   if (rest_origin_.empty()) {
-    rest_.assign(extents.begin(), extents.end());
+    rest_ = extents;
     rest_origin_ = array.name;
     if (std::ranges::any_of(extents, is_symbolic)) return;
     check_.at_most(array.name, product(extents), "rows in an item of the batch", kMaxInt);
@@ -163,9 +164,9 @@ void AxisSizes::set(std::string_view axis, int64_t size) {
   sizes_.at(std::ranges::find(axes_, axis, &Axis::name) - axes_.begin()).size = size;
 }
 
-std::vector<OutputExtent> AxisSizes::shape_of(const Pattern& pattern) const {
+std::pmr::vector<OutputExtent> AxisSizes::shape_of(const Pattern& pattern) const {
   const bool lacks_first = pattern.first_may_be_missing && sizes_[pattern.terms[0].axis].missing;
-  std::vector<OutputExtent> shape;
+  std::pmr::vector<OutputExtent> shape(sizes_.get_allocator());
   shape.reserve(pattern.terms.size() + rest_.size());
   for (const Pattern::Term& term : std::span(pattern.terms).subspan(lacks_first ? 1 : 0)) {
     if (term.kind == Kind::rest) {

@@ -10,7 +10,7 @@
 //   images?                      a first axis that the caller may leave out
 #pragma once
 
-#include <optional>
+#include <memory_resource>
 #include <vector>
 
 #include "runtime/operator/checker.hpp"
@@ -64,8 +64,8 @@ struct OutputExtent {
 
 class AxisSizes {
  public:
-  AxisSizes(const Checker& check, std::span<const Axis> axes)
-      : check_(check), axes_(axes), sizes_(axes.size()) {}
+  AxisSizes(const Checker& check, std::span<const Axis> axes, std::pmr::memory_resource* memory)
+      : check_(check), axes_(axes), sizes_(axes.size(), memory) {}
 
   /// Checks all but an axis that may be 1, which waits until the others have been seen.
   void match(std::string_view name, const Pattern& pattern, std::span<const int64_t> shape);
@@ -75,7 +75,7 @@ class AxisSizes {
   /// For an axis of an output that no pattern can express.
   void set(std::string_view axis, int64_t size);
 
-  std::vector<OutputExtent> shape_of(const Pattern& pattern) const;
+  std::pmr::vector<OutputExtent> shape_of(const Pattern& pattern) const;
 
  private:
   struct Size {
@@ -101,8 +101,8 @@ class AxisSizes {
 
   Checker check_;
   std::span<const Axis> axes_;
-  std::vector<Size> sizes_;
-  std::vector<int64_t> rest_;
+  std::pmr::vector<Size> sizes_;
+  std::span<const int64_t> rest_;
   std::string_view rest_origin_;
 };
 

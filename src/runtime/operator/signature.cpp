@@ -90,7 +90,8 @@ void Signature::finish() {
       std::ranges::stable_partition(arguments, std::logical_not(), &Argument::is_output).begin();
   std::vector<Argument> requests;
   for (const Argument& output : std::span(outputs, arguments.end())) {
-    if (!output.written_if.argument.empty()) requests.push_back(flag(output.written_if.argument));
+    if (output.written_if.argument == "with_" + output.name)
+      requests.push_back(flag(output.written_if.argument));
   }
   arguments.insert(outputs, requests.begin(), requests.end());
   for (int index = 0; Argument& argument : arguments) argument.source = index++;

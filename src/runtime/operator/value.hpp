@@ -34,7 +34,7 @@ struct Value {
   DType dtype = DType::float32;
   Device device;
   void* data = nullptr;
-  std::vector<int64_t> shape;          // Of an array, or the sizes that an option gives.
+  std::span<const int64_t> shape;      // Of an array, or the sizes that an option gives. Borrowed.
   std::vector<Value> items;            // Of a list of arrays.
   std::array<double, 2> numbers = {};  // Of an option. Most have one.
 
@@ -46,7 +46,7 @@ struct Value {
         dtype(dtype_of<T>()),
         device(view.device),
         data(const_cast<std::remove_const_t<T>*>(view.data)),
-        shape(view.shape.begin(), view.shape.end()) {}
+        shape(view.shape) {}
 
   template <class T, int Rank>
   Value(std::span<const View<T, Rank>> views)

@@ -17,7 +17,7 @@ from situ3d.compat.pytorch3d.io import (
     save_obj,
     save_ply,
 )
-from situ3d.compat.pytorch3d.renderer._textures import TexturesVertex
+from situ3d.compat.pytorch3d.renderer import TexturesVertex
 from situ3d.compat.pytorch3d.structures import Meshes
 
 VERTS = [[0, 0, 3], [1, 0, 0], [1, 1, 0.5], [0, 2, 0]]

@@ -9,7 +9,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 import situ3d
-from call_table import CALLS, arguments_of, axes_of, is_batched
+from call_table import CALLS, FUNCTIONS, arguments_of, axes_of, is_batched
 from compare import assert_near
 
 each_operator = pytest.mark.parametrize("name", CALLS)
@@ -41,7 +41,7 @@ def run(name, arguments, device="cpu"):
     arguments = tree_map_only(
         torch.Tensor, lambda x: x.detach().requires_grad_(x.is_floating_point()), arguments
     )
-    outputs = tensors(getattr(situ3d, name)(**arguments))
+    outputs = tensors(FUNCTIONS[name](**arguments))
     if roots := [x for x in outputs if x.requires_grad]:
         torch.autograd.backward(roots, [torch.ones_like(x) for x in roots])
     leaves = {key: x for key, x in arguments.items() if isinstance(x, torch.Tensor)}
@@ -97,7 +97,8 @@ def test_the_table_has_every_operator_and_argument():
         for name, function in functions.items()
         if inspect.isfunction(function) and not name.startswith(("read_", "write_"))
     }
-    assert {name: set(arguments) for name, arguments in CALLS.items()} == expected
+    assert {name: set(CALLS.get(name, ())) for name in expected} == expected
+    assert all(FUNCTIONS[name] is functions[name] for name in expected)
 
 
 @each_operator

@@ -10,10 +10,9 @@ from torch.utils._pytree import tree_map_only
 
 import scenes
 from compare import as_list, assert_all_near
-from operator_table import OPERATORS, evaluate, prepare
+from operator_table import OPERATORS, evaluate, prepare, registered_calls
 from situ3d import _core
 from situ3d._runtime import hooks
-from situ3d._runtime.kernel import Kernel
 
 pytestmark = pytest.mark.parametrize("name", OPERATORS)
 OPCHECKED = set()
@@ -97,26 +96,20 @@ def test_compiles_whole(name, device):
     assert_all_near([x for x in actual if x.any()], [x for x in expected if x.any()])
 
 
-def test_every_kernel_passes_opcheck(name, device, monkeypatch):
-    calls = {}
-    call = Kernel.__call__
-    monkeypatch.setattr(
-        Kernel, "__call__", lambda self, *rest: (calls.setdefault(self, rest), call(self, *rest))[1]
-    )
-    evaluate(*prepare(name, device))
-    monkeypatch.undo()
+def test_every_kernel_passes_opcheck(name, device):
+    calls = registered_calls(*prepare(name, device))
     assert calls
     for kernel, arguments in calls.items():
-        if (kernel.name, device) not in OPCHECKED:
-            # A kernel with no rule refuses to be differentiated.
-            learns = kernel.rule != kernel._refuse_gradient
+        if (kernel, device) not in OPCHECKED:
+            # A backward pass refuses to be differentiated.
+            learns = not kernel.endswith("_backward")
             fresh = tree_map_only(
                 torch.Tensor,
                 lambda x, learns=learns: x.detach().requires_grad_(learns and x.requires_grad),
                 arguments,
             )
-            torch.library.opcheck(kernel.operator, fresh, rtol=1e-3, atol=1e-3)
-            OPCHECKED.add((kernel.name, device))
+            torch.library.opcheck(getattr(torch.ops.situ3d, kernel).default, fresh, rtol=1e-3, atol=1e-3)
+            OPCHECKED.add((kernel, device))
 
 
 def test_meta_tensors_give_shapes(name):
@@ -126,7 +119,7 @@ def test_meta_tensors_give_shapes(name):
 
 
 def test_a_second_derivative_raises(name):
-    if name == "voxel_subsample":
+    if name in ("voxel_subsample", "voxel_means"):
         pytest.skip("its gradient is a gather, which has one")
     skip_without_gradient(name)
     function, inputs = prepare(name, "cpu")

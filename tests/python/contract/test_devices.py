@@ -1,30 +1,24 @@
 """Every operator runs on its inputs' GPU and stream, while another GPU is current."""
 
 import contextlib
-import gc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from situ3d import _core
+from situ3d._runtime import operator
 
 import scenes
 from compare import assert_all_near
-from operator_table import OPERATORS, evaluate, prepare
-from situ3d._runtime.kernel import Kernel
+from operator_table import OPERATORS, evaluate, prepare, registered_calls
 
 each_operator = pytest.mark.parametrize("name", OPERATORS)
 
 
-def test_the_table_reaches_every_kernel(monkeypatch):
-    unreached = {each.name for each in gc.get_objects() if type(each) is Kernel}
-    assert "rasterize" in unreached
-    run = Kernel._run
-    monkeypatch.setattr(
-        Kernel, "_run", lambda self, *rest: (unreached.discard(self.name), run(self, *rest))
-    )
-    for name in OPERATORS:
-        evaluate(*prepare(name, "cpu"))
-    assert not unreached, "add a row to operator_table.py"
+def test_the_table_reaches_every_operator_and_backward_pass():
+    reached = {each for name in OPERATORS for each in registered_calls(*prepare(name, "cpu"))}
+    assert reached == operator.OPERATORS.keys()
+    assert reached == {name for name, each in _core.signatures().items() if each.has_kernel}
 
 
 @contextlib.contextmanager

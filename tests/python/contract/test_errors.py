@@ -166,10 +166,10 @@ def test_mixed_devices_are_all_named():
 def test_a_tensor_whose_storage_was_freed():
     cubemap = CUBE.clone()
     cubemap.untyped_storage().resize_(0)
-    with pytest.raises(ValueError, match="has no data"):
+    with pytest.raises(ValueError, match=r"`cubemap`.* has no data"):
         situ3d.prefilter_diffuse(cubemap)
 
 
-def test_a_tensor_on_a_device_with_no_data_names_that_device():
-    with pytest.raises(TypeError, match="on cpu"):
-        situ3d._core.edge_topology(False, FACES.to_sparse(), FACES)
+def test_a_tensor_that_no_kernel_can_read_is_named():
+    with pytest.raises(TypeError, match="`faces` must be a plain tensor with data"):
+        situ3d.vertex_normals(CLOUD, FACES.to("meta"))

@@ -8,7 +8,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 import situ3d
-from call_table import CALLS, arguments_of
+from call_table import CALLS, FUNCTIONS, arguments_of
 from compare import assert_all_near
 from situ3d import _core
 from situ3d._runtime import hooks
@@ -34,7 +34,7 @@ def test_four_threads_agree_with_one(name, own_threads):
         inputs = tree_map_only(
             torch.Tensor, lambda x: x.detach().requires_grad_(x.is_floating_point()), arguments
         )
-        outputs = [x for x in tree_leaves(getattr(situ3d, name)(**inputs)) if torch.is_tensor(x)]
+        outputs = [x for x in tree_leaves(FUNCTIONS[name](**inputs)) if torch.is_tensor(x)]
         if roots := [x.sum() for x in outputs if x.requires_grad]:
             sum(roots).backward()
         return outputs + [

@@ -28,3 +28,12 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in titles]
+
+
+def test_the_walk_through_an_operator_quotes_its_sources():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    quotes = re.findall(r"```(?:cpp|py)\n(.*?)```", page, re.DOTALL)
+    files = [*ROOT.glob("src/ops/shading/*"), *ROOT.glob("python/situ3d/_ops/shading/*.py")]
+    sources = "".join(path.read_text("utf-8") for path in files)
+    assert quotes
+    assert [quote for quote in quotes if quote not in sources] == []

@@ -27,5 +27,5 @@ def interpolate_with_derivatives(
     samples, derivatives = checked_raster(raster)
     if derivatives is None:
         raise ValueError("attribute derivatives need the raster's `derivatives`, got None")
-    values, value_derivatives = _interpolate(attributes, faces, samples, derivatives, True)
+    values, value_derivatives, _ = _interpolate(attributes, faces, samples, derivatives, False)
     return values, value_derivatives

@@ -149,24 +149,22 @@ def interpolate(
     rast_db: Tensor | None = None,
     diff_attrs: str | Sequence[int] | None = None,
 ) -> tuple[Tensor, Tensor]:
+    if diff_attrs is not None and not isinstance(diff_attrs, str):
+        check_lists(diff_attrs=diff_attrs)
+    if diff_attrs is None or (len(diff_attrs) == 0 and not isinstance(diff_attrs, str)):
+        out, _, nothing = _interpolate(attr, tri, rast, None, True)
+        return out, nothing
+    if rast_db is None:
+        raise ValueError("`diff_attrs` needs `rast_db`, got None")
     if isinstance(diff_attrs, str):
         if diff_attrs != "all":
             raise ValueError(f"`diff_attrs` must be 'all' or a list of indices, got {diff_attrs!r}")
-        return _interpolate(attr, tri, rast, _required(rast_db), True)  # type: ignore[return-value]
-    if diff_attrs is not None:
-        check_lists(diff_attrs=diff_attrs)
-    if diff_attrs is None or len(diff_attrs) == 0:
-        return _interpolate(attr, tri, rast, None, True)  # type: ignore[return-value]
-    out, _ = _interpolate(attr, tri, rast, None, False)
+        out, out_da, _ = _interpolate(attr, tri, rast, rast_db, False)
+        return out, out_da
+    out = _interpolate(attr, tri, rast, None, False)[0]
     channels = attr.shape[-1]
     chosen = [attr[..., integer("diff_attrs", i, -channels, channels - 1)] for i in diff_attrs]
-    return out, _interpolate(torch.stack(chosen, -1), tri, rast, _required(rast_db), True)[1]
-
-
-def _required(rast_db: Tensor | None) -> Tensor:
-    if rast_db is None:
-        raise ValueError("`diff_attrs` needs `rast_db`, got None")
-    return rast_db
+    return out, _interpolate(torch.stack(chosen, -1), tri, rast, rast_db, False)[1]
 
 
 @_upstream_names

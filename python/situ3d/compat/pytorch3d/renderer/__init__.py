@@ -1,6 +1,7 @@
 """The interface of `pytorch3d.renderer`. docs/switching.md lists the differences."""
 
 from ..._surface import publish
+from .._textures import Textures, TexturesAtlas, TexturesBase, TexturesUV, TexturesVertex
 from ._blending import BlendParams, hard_rgb_blend, sigmoid_alpha_blend, softmax_rgb_blend
 from ._camera_screen import (
     get_ndc_to_screen_transform,
@@ -63,7 +64,6 @@ from ._shaders import (
     TexturedSoftPhongShader,
 )
 from ._shading import flat_shading, gouraud_shading, phong_shading
-from ._textures import Textures, TexturesAtlas, TexturesBase, TexturesUV, TexturesVertex
 
 __all__ = [
     "AmbientLights",

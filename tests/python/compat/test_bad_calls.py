@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from drop_in_calls import CALLS, VALUES, each, write_files
+from compat.calls import CALLS, VALUES, each, write_files
 
 STRANGERS = {
     "None": None,
@@ -103,7 +103,7 @@ def test_every_public_function_and_class_with_parameters_is_swept():
         module, _, name = path.rpartition(".")
         return getattr(modules.get(module), name, None)
 
-    listing = Path(__file__).with_name("public_names.txt").read_text()
+    listing = (Path(__file__).parents[1] / "public_names.txt").read_text()
     listed = re.findall(r"^(situ3d\.compat\.[\w.]+)\(\w", listing, re.MULTILINE)
     swept = [look_up(f"situ3d.compat.{path}") for path in CALLS]
     left = {path.rpartition(".")[2] for path in listed if look_up(path) not in (None, *swept)}

@@ -1,12 +1,11 @@
-// The operators through the public C++ interface alone.
+// raster.hpp, as a C++ program calls it.
+#include "situ3d/raster.hpp"
+
 #include <gtest/gtest.h>
 
 #include <numeric>
 
 #include "array.hpp"
-#include "situ3d/lighting.hpp"
-#include "situ3d/raster.hpp"
-#include "situ3d/texture.hpp"
 
 namespace situ3d::test {
 namespace {
@@ -67,45 +66,43 @@ TEST(Antialias, RecoversTheAreaOfASquare) {
   EXPECT_NEAR(std::reduce(blended.values().begin(), blended.values().end()), 10.6 * 10.6, 1);
 }
 
-TEST(SampleTexture, BackwardIsTheAdjointThroughAMipChain) {
-  const Context ctx = Context::cpu();
-  Array<float, 4> cube({6, 5, 5, 3});
-  Array<float, 4> directions({1, 40, 70, 3});
-  Array<float, 4> probe(directions.shape);
-  Array<float, 3> bias({1, 40, 70});
-  cube.randomize(1);
-  directions.randomize(2);
-  probe.randomize(3);
-  bias.randomize(4);
-  const Array<float, 4> half({6, 2, 2, 3});
-  const Array<float, 4> values(directions.shape);
-  const std::array<View<const float, 4>, 2> levels{cube, half};
-  const TextureLookups lookups{.uv = directions, .level_bias = bias};
-  const TextureOptions options{Filter::mip_linear, Boundary::cube};
-  downsample(ctx, cube, std::array<View<float, 4>, 1>{half});
-  sample_texture(ctx, levels, lookups, values, options);
-
-  const Array<float, 4> grad_cube(cube.shape);
-  const Array<float, 4> grad_half(half.shape);
-  const std::array<View<float, 4>, 2> grad_levels{grad_cube, grad_half};
-  sample_texture_backward(ctx, levels, lookups, probe, {.levels = grad_levels}, options);
-  downsample_backward(ctx, grad_half, std::span(grad_levels).first(1));
-  EXPECT_NEAR(inner_product(values, probe), inner_product(cube, grad_cube), 1e-3);
+TEST(Rasterize, DrawsEachImagesRange) {
+  const Triangle triangle;
+  const Array<float, 4> samples({2, 2, 2, 4});
+  const std::array<FaceRange, 3> ranges{{{0, 0}, {0, 1}, {0, 0}}};
+  rasterize(Context::cpu(), triangle.positions, triangle.faces, samples, {},
+            {.ranges = std::span(ranges).subspan(1)});
+  EXPECT_EQ(samples.item(0)[3], 1);
+  EXPECT_EQ(samples.item(1)[3], 0);
 }
 
-TEST(Prefilter, ScalesALinearLightByTwoThirds) {
+TEST(Raster, BackwardPassesAreAdjoints) {
   const Context ctx = Context::cpu();
-  const Array<float, 4> light({6, 16, 16, 3});
-  cubemap_directions(ctx, light);
-  for (float* d = light.data; d != light.data + light.size(); d += 3) {
-    const float length = std::hypot(d[0], d[1], d[2]);
-    std::for_each(d, d + 3, [&](float& x) { x /= length; });
-  }
-  const Array<float, 4> filtered(light.shape);
-  prefilter_cubemap(ctx, light, filtered, Array<float, 3>({6, 16, 16}));
-  for (int64_t i = 0; i < light.size(); ++i) {
-    ASSERT_NEAR(filtered.data[i], light.data[i] * 2 / 3, 2e-3) << i;
-  }
+  const Triangle triangle;
+  const Array<float, 4> samples({1, 9, 7, 4});
+  const Array<float, 4> slopes(samples.shape);
+  rasterize(ctx, triangle.positions, triangle.faces, samples, slopes);
+  const Random<3> attributes({1, 3, 2});
+  const Array<float, 4> values({1, 9, 7, 2});
+  const Array<float, 4> value_slopes(samples.shape);
+  const Random<4> probe(values.shape);
+  const Random<4> slope_probe(samples.shape);
+  const Array<float, 3> grad_attributes(attributes.shape);
+  interpolate(ctx, attributes, triangle.faces, samples, slopes, values, value_slopes);
+  interpolate_backward(ctx, attributes, triangle.faces, samples, slopes, probe, slope_probe,
+                       grad_attributes, {}, {});
+  EXPECT_NEAR(inner_product(values, probe) + inner_product(value_slopes, slope_probe),
+              inner_product(attributes, grad_attributes), 1e-4);
+
+  const Array<float, 4> blended(values.shape);
+  const Array<float, 4> grad_values(values.shape);
+  const Array<uint8_t, 3> crossings({1, 9, 7});
+  antialias(ctx, values, samples, triangle.positions, triangle.faces,
+            Array<int32_t, 2>({1, 3}, {-1, -1, -1}), blended, crossings);
+  antialias_backward(ctx, values, samples, triangle.positions, triangle.faces, crossings, probe,
+                     grad_values, {});
+  EXPECT_NE(blended.values(), values.values());
+  EXPECT_NEAR(inner_product(blended, probe), inner_product(values, grad_values), 1e-4);
 }
 
 }  // namespace
