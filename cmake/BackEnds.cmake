@@ -61,6 +61,9 @@ function(situ3d_add_kernel_objects name)
   target_compile_options(situ3d_${name} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:${SITU3D_WARNINGS};-ffp-contract=off;-fno-math-errno>"
     "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;-Xfatbin=-compress-all;--diag-suppress=177>")
+  # Kernels are inlined whole, and GCC spends a fifth of its time following stores through them.
+  target_compile_options(situ3d_${name} PRIVATE
+    $<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=sccvn-max-alias-queries-per-access=100>)
   # The linker keeps the first copy of an inline function, so objects must come in order of rising
   # instruction set: the library's own, then baseline, then AVX2.
   target_link_libraries(situ3d PRIVATE $<BUILD_INTERFACE:$<TARGET_OBJECTS:situ3d_${name}>>)

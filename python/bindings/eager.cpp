@@ -45,13 +45,15 @@ class TensorCall {
     }
     objects_.reserve(signature.arguments.size());
     for (const nb::handle object : arguments) read(nb::borrow(object));
-    if (!first_) nb::raise_type_error("situ3d: %s was given no tensor", signature.name.c_str());
+    if (!first_) nb::raise_type_error("`%s` must be a tensor", signature.arguments[0].name.c_str());
     call_.check(device_);
     // Only now, so that an expanded tensor of an absurd size is refused rather than copied.
     for (const auto& [index, item, tensor] : scattered_) copy_densely(index, item, tensor);
-    while (objects_.size() < signature.arguments.size())
-      objects_.push_back(allocate(objects_.size()));
     const Context ctx = context_on(device_);
+    const OutputMaker make(first_, device_, ctx.deterministic);
+    for (size_t index = signature.first_output; index < signature.arguments.size(); ++index) {
+      objects_.push_back(allocate(make, index));
+    }
     const nb::gil_scoped_release unlocked;
     call_.run(ctx);
   }
@@ -142,7 +144,6 @@ class TensorCall {
     if (argument.dtype == DType::any_float) any_float_ = array.dtype;
     if (!first_ && argument.place == Argument::Place::device) {
       first_ = nb::borrow(tensor);
-      first_dtype_ = array.dtype;
       device_ = array.device;
     }
     if (!found->is_dense || is_true(take(PyObject_CallOneArg(torch.is_neg.ptr(), tensor.ptr())))) {
@@ -167,29 +168,24 @@ class TensorCall {
         describe(copies_.back(), call_).value().array;
   }
 
-  nb::object allocate(size_t index) {
+  nb::object allocate(const OutputMaker& make, size_t index) {
     if (!call_.is_written(index)) return nb::none();
     const Argument& output = signature_.arguments[index];
     Value& value = call_[index];
-    if (output.kind == ArgumentKind::array) return allocate(index, 0, value);
+    if (output.kind == ArgumentKind::array) return allocate(make, index, 0, value);
     nb::list tensors;
     value.present = true;
     value.items.resize(call_[output.shaped_like_index].items.size());
     for (size_t item = 0; item < value.items.size(); ++item) {
-      tensors.append(allocate(index, item, value.items[item]));
+      tensors.append(allocate(make, index, item, value.items[item]));
     }
     return tensors;
   }
 
-  nb::object allocate(size_t index, size_t item, Value& array) {
-    const auto extents = call_.output_shape(index, item);
-    std::pmr::vector<nb::object> shape(call_.memory());
-    shape.reserve(extents.size());
-    for (const auto [size, scale, offset] : extents)
-      shape.push_back(nb::int_(scale * size + offset));
+  nb::object allocate(const OutputMaker& make, size_t index, size_t item, Value& array) {
     const DType dtype = signature_.arguments[index].dtype;
-    nb::object tensor = new_tensor(first_, first_dtype_, shape,
-                                   dtype == DType::any_float ? *any_float_ : dtype, call_);
+    nb::object tensor =
+        make(call_.output_shape(index, item), dtype == DType::any_float ? *any_float_ : dtype);
     array = describe(tensor, call_).value().array;
     return tensor;
   }
@@ -202,7 +198,6 @@ class TensorCall {
   std::vector<Scattered> scattered_;
   std::vector<nb::object> copies_;
   nb::object first_;  // The first tensor, which says where the call runs.
-  DType first_dtype_ = DType::float32;
   Device device_;
   bool has_lists_ = false;
   std::optional<DType> any_float_;

@@ -74,15 +74,14 @@ class FakeCall {
   }
 
   nb::object allocate(size_t index, size_t item) {
-    std::vector<nb::object> shape;
+    nb::list shape;
     for (const auto [size, scale, offset] : call_.output_shape(index, item)) {
       nb::object extent = is_symbolic(size) ? symbols_[-size - 1] : nb::int_(size);
       if (scale != 1 || offset != 0) extent = extent * nb::int_(scale) + nb::int_(offset);
-      shape.push_back(extent);
+      shape.append(extent);
     }
     const DType dtype = signature_.arguments[index].dtype;
-    return new_tensor(first_, DType::any_float, shape,
-                      dtype == DType::any_float ? any_float_ : dtype, call_);
+    return new_tensor(first_, nb::tuple(shape), dtype == DType::any_float ? any_float_ : dtype);
   }
 
   const Signature& signature_;

@@ -64,19 +64,36 @@ std::optional<DType> dtype_from(nb::handle dtype) {
   return static_cast<DType>(found - torch.dtypes.begin());
 }
 
-// PyTorch reads loose sizes faster than a tuple of them, and no dtype faster than any.
-nb::object new_tensor(nb::handle like, DType dtype_of_like, std::span<const nb::object> shape,
-                      DType dtype, Call& call) {
-  std::pmr::vector<PyObject*> arguments(call.memory());
-  arguments.reserve(shape.size() + 2);
-  arguments.push_back(like.ptr());
-  for (const nb::object& size : shape) arguments.push_back(size.ptr());
-  arguments.push_back(torch.dtypes[static_cast<size_t>(dtype)].ptr());
-  // A tensor of no axes needs its empty tuple.
-  if (shape.empty())
-    return torch.new_empty(like, nb::tuple(), nb::arg("dtype") = nb::handle(arguments.back()));
-  return take(PyObject_Vectorcall(torch.new_empty.ptr(), arguments.data(), arguments.size() - 1,
-                                  dtype == dtype_of_like ? nullptr : torch.dtype_keyword.ptr()));
+nb::object new_tensor(nb::handle like, nb::handle shape, DType dtype) {
+  const std::array arguments{like.ptr(), shape.ptr(),
+                             torch.dtypes[static_cast<size_t>(dtype)].ptr()};
+  return take(
+      PyObject_Vectorcall(torch.new_empty.ptr(), arguments.data(), 2, torch.dtype_keyword.ptr()));
+}
+
+OutputMaker::OutputMaker(nb::handle like, Device device, bool deterministic)
+    : like_(like),
+      quick_empty_(device.is_cuda() ? torch.quick_empty_on_current_gpu : torch.quick_empty_on_cpu) {
+  // The quick way cannot choose a GPU, and leaves out the fill that deterministic mode asks for.
+  if (quick_empty_.is_none() || deterministic ||
+      (device.is_cuda() && nb::cast<int>(torch.current_gpu()) != device.index)) {
+    quick_empty_ = {};
+  }
+}
+
+nb::object OutputMaker::operator()(std::span<const OutputExtent> shape, DType dtype) const {
+  const nb::object sizes = take(PyTuple_New(std::ssize(shape)));
+  const nb::object strides = take(PyTuple_New(std::ssize(shape)));
+  int64_t stride = 1;
+  bool overflows = false;
+  for (Py_ssize_t axis = std::ssize(shape); axis-- > 0;) {
+    const int64_t size = shape[axis].scale * shape[axis].size + shape[axis].offset;
+    PyTuple_SET_ITEM(sizes.ptr(), axis, nb::int_(size).release().ptr());
+    PyTuple_SET_ITEM(strides.ptr(), axis, nb::int_(stride).release().ptr());
+    overflows |= __builtin_mul_overflow(stride, std::max<int64_t>(size, 1), &stride);
+  }
+  if (!quick_empty_ || overflows) return new_tensor(like_, sizes, dtype);
+  return quick_empty_(sizes, strides, torch.dtypes[static_cast<size_t>(dtype)]);
 }
 
 }  // namespace situ3d::python

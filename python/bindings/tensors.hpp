@@ -23,8 +23,19 @@ std::optional<Described> describe(nb::handle object, Call& call);
 /// Nothing unless `dtype` is one of ours.
 std::optional<DType> dtype_from(nb::handle dtype);
 
-/// On the device of `like`, whose dtype is `dtype_of_like`.
-nb::object new_tensor(nb::handle like, DType dtype_of_like, std::span<const nb::object> shape,
-                      DType dtype, Call& call);
+/// On the device of `like`. `shape` is a tuple, whose sizes may be symbolic.
+nb::object new_tensor(nb::handle like, nb::handle shape, DType dtype);
+
+/// Makes the outputs of one call.
+class OutputMaker {
+ public:
+  OutputMaker(nb::handle like, Device device, bool deterministic);
+
+  nb::object operator()(std::span<const OutputExtent> shape, DType dtype) const;
+
+ private:
+  nb::handle like_;
+  nb::handle quick_empty_;
+};
 
 }  // namespace situ3d::python

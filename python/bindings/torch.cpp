@@ -23,6 +23,9 @@ void connect_to_torch(nb::object hooks, nb::handle exchange_api) {
   torch.tensor_type = hook("Tensor");
   torch.parameter_type = hook("Parameter");
   torch.new_empty = hook("new_empty");
+  torch.quick_empty_on_cpu = hook("quick_empty_on_cpu");
+  torch.quick_empty_on_current_gpu = hook("quick_empty_on_current_gpu");
+  torch.current_gpu = hook("current_gpu");
   torch.is_neg = hook("is_neg");
   torch.is_grad_enabled = hook("is_grad_enabled");
   torch.is_deterministic = hook("is_deterministic");

@@ -18,6 +18,9 @@ struct Torch {
   nb::handle tensor_type;
   nb::handle parameter_type;
   nb::handle new_empty;
+  nb::handle quick_empty_on_cpu;
+  nb::handle quick_empty_on_current_gpu;
+  nb::handle current_gpu;
   nb::handle is_neg;
   nb::handle is_grad_enabled;
   nb::handle is_deterministic;

@@ -7,7 +7,18 @@ take other arguments than an operator does, or that need particular values.
 import torch
 
 import situ3d
-from defined_calls import FORWARD, SIZES, Made, defined_call, floats, indices, lengths, made, positions, size
+from defined_calls import (
+    FORWARD,
+    SIZES,
+    Made,
+    defined_call,
+    floats,
+    indices,
+    lengths,
+    made,
+    positions,
+    size,
+)
 
 
 def _drawn(draw):

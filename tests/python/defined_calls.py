@@ -16,7 +16,19 @@ import torch
 import situ3d
 from situ3d._runtime.operator import OPERATORS
 
-SIZES = {"B": 2, "C": 5, "D": 3, "F": 140, "H": 9, "K": 3, "N": 1100, "Q": 7, "S": 8, "V": 30, "W": 11}
+SIZES = {
+    "B": 2,
+    "C": 5,
+    "D": 3,
+    "F": 140,
+    "H": 9,
+    "K": 3,
+    "N": 1100,
+    "Q": 7,
+    "S": 8,
+    "V": 30,
+    "W": 11,
+}
 # What the axes of the definitions are here. Any other is Q.
 AXES = defaultdict(
     lambda: "Q",
@@ -109,7 +121,9 @@ def _array(argument, first_axes):
     if argument.dtype in (None, torch.float32):
         return _output_of_another(argument) or floats(axes)
     # Indices mostly point at the rows of the first argument.
-    return _output_of_another(argument) or indices(axes, first_axes[1] if first_axes[1] in SIZES else "V")
+    return _output_of_another(argument) or indices(
+        axes, first_axes[1] if first_axes[1] in SIZES else "V"
+    )
 
 
 def _row(operator, choices=()):

@@ -93,6 +93,7 @@ OPERATORS = {
         situ3d.sample_texture,
         lambda: [torch.rand(1, 12, 16, 3), torch.rand(2, *SIZE, 2), torch.rand(2, *SIZE, 4) / 4],
     ),
+    "build_mipmaps": (lambda t: situ3d.build_mipmaps(t)._texels, lambda: [torch.rand(2, 9, 12, 3)]),
     "sample_cube": (
         lambda t, m, uv, b: situ3d.sample_texture(
             t, uv, level_bias=b, mipmaps=[m], boundary="cube"

@@ -51,6 +51,13 @@ def integers(name: str, value: Tensor, shape: str) -> Tensor:
     return value
 
 
+def within_limits(name: str, value: Tensor) -> Tensor:
+    """For a function that passes `value` to an operator, which would refuse it by another name."""
+    if any(size > MAX_POINTS for size in value.shape):
+        raise ValueError(f"`{name}` may have no axis over 2^30, got shape {list(value.shape)}")
+    return value
+
+
 def cloud(name: str, value: Tensor, last_axis: str = "dimensions") -> Tensor:
     return floats(name, value, (3,), f"[clouds, points, {last_axis}]")
 

@@ -15,6 +15,12 @@ in_functorch = torch._C._are_functorch_transforms_active
 dispatch_modes = torch._C._len_torch_dispatch_stack
 tracing_state = torch._C._get_tracing_state
 
+# What compiled graphs allocate with, in a third of the time of `new_empty`. Any may be None.
+_guards = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
+quick_empty_on_cpu = getattr(_guards, "_empty_strided_cpu", None)
+current_gpu = getattr(torch._C, "_cuda_getDevice", None)
+quick_empty_on_current_gpu = current_gpu and getattr(_guards, "_empty_strided_cuda", None)
+
 # In the order of `DType` in value.hpp.
 DTYPES = torch.float32, torch.float16, torch.bfloat16, torch.int32, torch.int64, torch.uint8
 

@@ -104,7 +104,8 @@ void voxelize(const Context& ctx, const Clouds& clouds, float size, const Voxels
 
 void voxel_means(const Context& ctx, const Voxels<const int32_t>& voxels,
                  View<const float, 3> values, View<float, 3> means) {
-  kVoxelMeans.forward(ctx, {{}, voxels.order, voxels.ends, values, means});
+  const auto unused_assignment = voxels.order;
+  kVoxelMeans.forward(ctx, {unused_assignment, voxels.order, voxels.ends, values, means});
 }
 
 void voxel_labels(const Context& ctx, const Voxels<const int32_t>& voxels,

@@ -28,7 +28,7 @@ struct VoxelizeOp : Definition {
 
 /// Its gradient rule, in Python, is a gather, and is all that needs `assignment`.
 struct VoxelMeansOp : Definition {
-  Input<int32_t, 2> assignment = input("assignment", "clouds, points").optional();
+  Input<int32_t, 2> assignment = input("assignment", "clouds, points");
   Input<int32_t, 2> order = input("order", "clouds, points").not_kept();
   Input<int32_t, 2> ends = input("ends", "clouds, points");
   DiffInput<float, 3> features = input("features", "clouds, points, channels").not_kept();

@@ -167,7 +167,7 @@ using DiffOutput = WithGradient<Output<T, Rank>, Input<T, Rank>>;
 
 /// For an operator with no input, which Python gives an empty tensor to say where it runs.
 struct OnDeviceOf : Definition {
-  Input<float, 1> anchor = input("anchor", "0").optional();
+  Input<float, 1> anchor = input("anchor", "*").optional();
 };
 
 /// A bool, an integer, a real number, an enumeration or a pair of floats.

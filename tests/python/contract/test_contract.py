@@ -108,7 +108,9 @@ def test_every_kernel_passes_opcheck(name, device):
                 lambda x, learns=learns: x.detach().requires_grad_(learns and x.requires_grad),
                 arguments,
             )
-            torch.library.opcheck(getattr(torch.ops.situ3d, kernel).default, fresh, rtol=1e-3, atol=1e-3)
+            torch.library.opcheck(
+                getattr(torch.ops.situ3d, kernel).default, fresh, rtol=1e-3, atol=1e-3
+            )
             OPCHECKED.add((kernel, device))
 
 
@@ -119,8 +121,8 @@ def test_meta_tensors_give_shapes(name):
 
 
 def test_a_second_derivative_raises(name):
-    if name in ("voxel_subsample", "voxel_means"):
-        pytest.skip("its gradient is a gather, which has one")
+    if name in ("voxel_subsample", "voxel_means", "transform_points"):
+        pytest.skip("its gradient is made of operators, and so has one")
     skip_without_gradient(name)
     function, inputs = prepare(name, "cpu")
     leaves = [x.requires_grad_() for x in inputs if x.is_floating_point()]
@@ -133,12 +135,17 @@ def test_a_second_derivative_raises(name):
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 def test_forward_mode_raises(name):
     skip_without_gradient(name)
-    function, (first, *rest) = prepare(name, "cpu")
+    function, inputs = prepare(name, "cpu")
+    at, first = next((i, x) for i, x in enumerate(inputs) if x.is_floating_point())
+
+    def of_first(x):
+        return function(*inputs[:at], x, *inputs[at + 1 :])
+
     with pytest.raises(NotImplementedError, match=r"torch\.func"):
-        torch.func.jvp(lambda x: function(x, *rest), (first,), (first,))
+        torch.func.jvp(of_first, (first,), (first,))
     if name != "antialias":  # Its first input, the raster, has no derivative.
         with forward_ad.dual_level(), pytest.raises(NotImplementedError):
-            function(forward_ad.make_dual(first, first), *rest)
+            of_first(forward_ad.make_dual(first, first))
 
 
 def test_without_torchs_exchange_api(name, device):

@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from situ3d import _core
-from situ3d._runtime import operator
 
 import scenes
 from compare import assert_all_near
 from operator_table import OPERATORS, evaluate, prepare, registered_calls
+from situ3d import _core
+from situ3d._runtime import operator
 
 each_operator = pytest.mark.parametrize("name", OPERATORS)
 

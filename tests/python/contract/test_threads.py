@@ -7,7 +7,6 @@ import pytest
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-import situ3d
 from call_table import CALLS, FUNCTIONS, arguments_of
 from compare import assert_all_near
 from situ3d import _core

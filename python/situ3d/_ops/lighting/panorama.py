@@ -6,7 +6,7 @@ A panorama has +y in its first row, -z in its centre column and +x three quarter
 from torch import Tensor
 
 from situ3d._ops.texture.sample import sample_texture
-from situ3d._runtime.arguments import floats, height_and_width
+from situ3d._runtime.arguments import floats, height_and_width, within_limits
 from situ3d._runtime.operator import Operator
 
 _cubemap_directions = Operator("cubemap_directions")
@@ -46,7 +46,7 @@ def checked_panorama(panorama: Tensor) -> Tensor:
     panorama = floats("panorama", panorama, (3,), "[height, width, channels]")
     if panorama.shape[0] == 0 or panorama.shape[1] == 0:
         raise ValueError(f"`panorama` must have at least one pixel, got {list(panorama.shape)}")
-    return panorama
+    return within_limits("panorama", panorama)
 
 
 def single_cubemap(cubemap: Tensor, name: str = "cubemap") -> Tensor:
@@ -54,4 +54,4 @@ def single_cubemap(cubemap: Tensor, name: str = "cubemap") -> Tensor:
     cubemap = floats(name, cubemap, (4,), shape)
     if cubemap.shape[0] != 6 or not 0 < cubemap.shape[1] == cubemap.shape[2]:
         raise ValueError(f"`{name}` must have shape {shape}, got {list(cubemap.shape)}")
-    return cubemap
+    return within_limits(name, cubemap)

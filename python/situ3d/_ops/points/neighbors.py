@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from situ3d._runtime.arguments import PerCloud, cloud, per_cloud
+from situ3d._runtime.arguments import PerCloud, cloud, per_cloud, within_limits
 from situ3d._runtime.operator import Operator
 
 _knn = Operator("knn")
@@ -70,7 +70,7 @@ def chamfer_distance(
 
     Shapes and `metric` are as for `knn`. A pair with an empty cloud gives zero.
     """
-    x, y = cloud("x", x), cloud("y", y)
+    x, y = within_limits("x", cloud("x", x)), within_limits("y", cloud("y", y))
     if x.shape[::2] != y.shape[::2] or x.device != y.device:
         raise ValueError(
             "`x` and `y` must agree in clouds, dimensions and device, "

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from situ3d._ops.points.features import gather_features
 from situ3d._ops.points.neighbors import knn, mean_over_points
-from situ3d._runtime.arguments import PerCloud, floats, per_cloud
+from situ3d._runtime.arguments import PerCloud, floats, per_cloud, within_limits
 from situ3d._runtime.operator import Operator
 
 _fit_rigid = Operator("fit_rigid")
@@ -61,7 +61,7 @@ def _moved(name: str, poses: Tensor, points: Tensor) -> Tensor:
     poses = floats(name, poses, (3,), "[poses, 3, 4]")
     if poses.shape[1:] != (3, 4):
         raise ValueError(f"`{name}` must have shape [poses, 3, 4], got {list(poses.shape)}")
-    return transform_points(poses, points)
+    return transform_points(within_limits(name, poses), points)
 
 
 def _both_moved(estimates: Tensor, truths: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:

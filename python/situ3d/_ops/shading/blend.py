@@ -43,7 +43,9 @@ def blend(
     ids, depths, _, distances = checked(fragments)
     one_of("mode", mode, ("hard", "sigmoid", "softmax"))
     check_tensor("fragments", ids, (4,), _PER_LAYER)
-    channels = colors.shape[-1] if isinstance(colors, Tensor) and colors.ndim == 5 else 3
+    if colors is not None:
+        check_tensor("colors", colors, (5,), "[images, height, width, k, channels]")
+    channels = 3 if colors is None else colors.shape[-1]
     soft = mode != "hard"
     if soft and isinstance(sigma, Tensor):
         distances = floats("distances", distances, (4,), _PER_LAYER)

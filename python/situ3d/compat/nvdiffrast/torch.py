@@ -38,6 +38,7 @@ _FILTERS = {
 _upstream_names = renaming(
     attributes="attr",
     boundary="boundary_mode",
+    cube="cube_mode",
     derivatives="rast_db",
     faces="tri",
     filter="filter_mode",

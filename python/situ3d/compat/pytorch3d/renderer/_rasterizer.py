@@ -192,7 +192,13 @@ def _positions(meshes: Any, perspective: bool) -> Tensor:
     return torch.cat([-xy, depth, torch.ones_like(depth)], -1)
 
 
-@renaming(resolution="image_size", k="faces_per_pixel", blur="blur_radius", near="z_clip_value")
+@renaming(
+    clip_barycentrics="clip_barycentric_coords",
+    resolution="image_size",
+    k="faces_per_pixel",
+    blur="blur_radius",
+    near="z_clip_value",
+)
 def _rasterize(meshes: Any, positions: Tensor, settings: Any, near: Any) -> Layers:
     clip = settings.clip_barycentric_coords
     return rasterize_batch(
