@@ -6,8 +6,6 @@ option(SITU3D_PYTHON "Build the Python module" OFF)
 option(SITU3D_TESTS "Build the C++ tests" OFF)
 option(SITU3D_WERROR "Treat compiler warnings as errors" OFF)
 
-# No kernel is measurably faster for -O3, which takes a fifth longer to compile.
-string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -27,7 +25,8 @@ add_library(situ3d SHARED ${host_sources})
 add_library(situ3d::situ3d ALIAS situ3d)
 set_target_properties(situ3d PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
 target_compile_features(situ3d PUBLIC cxx_std_20)
-target_compile_options(situ3d PRIVATE ${SITU3D_WARNINGS})
+# Only kernels gain from -O3.
+target_compile_options(situ3d PRIVATE ${SITU3D_WARNINGS} $<$<CONFIG:Release>:-O2>)
 target_include_directories(situ3d
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
   PRIVATE src)

@@ -82,7 +82,7 @@ macro(situ3d_add_back_ends)
     target_compile_definitions(situ3d PRIVATE SITU3D_WITH_AVX2)
     # Here the baseline serves only processors from before 2013, so it is built for a short wait.
     target_compile_options(situ3d_baseline PRIVATE $<$<CONFIG:Release>:-O1>)
-    target_compile_definitions(situ3d_baseline PRIVATE SITU3D_ONE_PACKET_WIDTH)
+    target_compile_definitions(situ3d_baseline PRIVATE SITU3D_FEW_VARIANTS)
   endif()
 
   if(SITU3D_CUDA)

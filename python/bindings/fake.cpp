@@ -7,15 +7,15 @@
 namespace situ3d::python {
 namespace {
 
-class FakeCall {
+class FakeCall final : Symbols {
  public:
   FakeCall(const Signature& signature, const nb::tuple& arguments)
-      : signature_(signature), call_(signature) {
+      : signature_(signature), call_(signature, this) {
     for (size_t index = 0; index < signature.first_output; ++index) {
       if (!arguments[index].is_none())
         read(signature.arguments[index], arguments[index], call_[index]);
     }
-    signature.needs_exact_sizes ? call_.check(Device::cpu()) : call_.check_shapes();
+    call_.check(Device::cpu());
   }
 
   nb::object output(size_t index) {
@@ -64,22 +64,28 @@ class FakeCall {
     return shape;
   }
 
-  /// A symbol becomes its negative place in `symbols_`, unless the operator needs its value.
+  /// A symbol becomes its negative place in `symbols_`.
   int64_t size_of(nb::handle size) {
-    if (PyLong_Check(size.ptr()) || signature_.needs_exact_sizes) {
-      return nb::cast<int64_t>(nb::int_(size));
-    }
+    if (PyLong_Check(size.ptr())) return nb::cast<int64_t>(size);
     symbols_.push_back(nb::borrow(size));
     return -std::ssize(symbols_);
   }
 
+  nb::object object_of(int64_t size) const {
+    return is_symbolic(size) ? symbols_[-size - 1] : nb::int_(size);
+  }
+
+  int64_t apply(Operation operation, int64_t a, int64_t b) override {
+    const nb::object left = object_of(a);
+    const nb::object right = object_of(b);
+    if (operation == Operation::greater) return left > right ? 1 : 0;
+    if (operation == Operation::divide) return size_of(left.floor_div(right));
+    return size_of(operation == Operation::add ? left + right : left * right);
+  }
+
   nb::object allocate(size_t index, size_t item) {
     nb::list shape;
-    for (const auto [size, scale, offset] : call_.output_shape(index, item)) {
-      nb::object extent = is_symbolic(size) ? symbols_[-size - 1] : nb::int_(size);
-      if (scale != 1 || offset != 0) extent = extent * nb::int_(scale) + nb::int_(offset);
-      shape.append(extent);
-    }
+    for (const int64_t size : call_.output_shape(index, item)) shape.append(object_of(size));
     const DType dtype = signature_.arguments[index].dtype;
     return new_tensor(first_, nb::tuple(shape), dtype == DType::any_float ? any_float_ : dtype);
   }

@@ -16,7 +16,6 @@ const char* name_of(Enum value, std::initializer_list<const char*> names) {
 nb::dict as_dict(const Argument& argument) {
   nb::list choices;
   for (const std::string& choice : argument.choices) choices.append(choice);
-  const Condition& condition = argument.other_shape_if;
   nb::dict fields;
   fields["name"] = argument.name;
   fields["kind"] = name_of(
@@ -30,8 +29,6 @@ nb::dict as_dict(const Argument& argument) {
   fields["place"] = name_of(argument.place, {"device", "host", "from_host"});
   fields["shape"] = argument.shape.source;
   fields["shape_text"] = argument.shape.text;
-  fields["other_shape"] = argument.other_shape.source;
-  fields["other_shape_if"] = nb::make_tuple(condition.argument, condition.choice);
   fields["shaped_like"] = argument.shaped_like_index;
   fields["keep"] = name_of(argument.keep, {"never", "always", "for_other", "unless_edited"});
   fields["kept_for"] = argument.kept_for;

@@ -81,13 +81,13 @@ OutputMaker::OutputMaker(nb::handle like, Device device, bool deterministic)
   }
 }
 
-nb::object OutputMaker::operator()(std::span<const OutputExtent> shape, DType dtype) const {
+nb::object OutputMaker::operator()(std::span<const int64_t> shape, DType dtype) const {
   const nb::object sizes = take(PyTuple_New(std::ssize(shape)));
   const nb::object strides = take(PyTuple_New(std::ssize(shape)));
   int64_t stride = 1;
   bool overflows = false;
   for (Py_ssize_t axis = std::ssize(shape); axis-- > 0;) {
-    const int64_t size = shape[axis].scale * shape[axis].size + shape[axis].offset;
+    const int64_t size = shape[axis];
     PyTuple_SET_ITEM(sizes.ptr(), axis, nb::int_(size).release().ptr());
     PyTuple_SET_ITEM(strides.ptr(), axis, nb::int_(stride).release().ptr());
     overflows |= __builtin_mul_overflow(stride, std::max<int64_t>(size, 1), &stride);

@@ -31,7 +31,7 @@ class OutputMaker {
  public:
   OutputMaker(nb::handle like, Device device, bool deterministic);
 
-  nb::object operator()(std::span<const OutputExtent> shape, DType dtype) const;
+  nb::object operator()(std::span<const int64_t> shape, DType dtype) const;
 
  private:
   nb::handle like_;

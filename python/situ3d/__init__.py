@@ -1,6 +1,8 @@
 """Fast 3D-vision operators that run where their data lives: any GPU, stream or the CPU."""
 
-from . import check
+from types import FunctionType as _FunctionType
+
+from . import _old_paths, check
 from ._core import back_ends
 from ._io.flo import read_flo, write_flo
 from ._io.mesh import Mesh
@@ -89,7 +91,8 @@ __all__ = [
     "write_flo",
 ]
 
-# Pickles name a class by its module. The public name is the one that will not move.
-for _class in (Consensus, EnvironmentLight, Fragments, Mesh, Mipmaps, Neighbors, Raster, Voxels):
-    _class.__module__ = __name__
-Mesh.Material.__module__ = __name__
+# Pickles name a class or a function by its module. The public name is the one that will not move.
+for _public in (Mesh.Material, *(globals()[name] for name in __all__)):
+    if isinstance(_public, (type, _FunctionType)):
+        _public.__module__ = __name__
+_old_paths.answer_for_old_paths(__name__)

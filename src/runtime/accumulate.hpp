@@ -14,6 +14,9 @@
 
 namespace situ3d::inline SITU3D_TARGET {
 
+/// In one accumulation: as many as a texture has levels.
+constexpr int kMaxTotals = 17;
+
 /// What each lane adds to `Rows` places at once, such as a face's vertices or a quad of texels.
 /// Lanes with equal keys name the same places, and are summed before memory is touched.
 template <int Rows, int Width>
@@ -78,7 +81,6 @@ struct FastSink {
 /// for 2^32 of them. A term that is not finite makes its total NaN.
 struct ExactSink {
   static constexpr bool kAddsPackets = false;
-  static constexpr int kMaxTotals = 17;
   static constexpr uint32_t kInfinityBits = 0x7f800000;
 
   float* begins[kMaxTotals];
@@ -142,7 +144,7 @@ void accumulate(const Context& ctx, const char* name, std::span<const std::span<
     count += std::ssize(total);
   }
   const auto size_of = [&](int run) { return sink.ends[run] - sink.begins[run]; };
-  for (int run = 0; run < runs; ++run) clear_totals(ctx, name, sink.begins[run], size_of(run));
+  clear_totals(ctx, name, std::span(sink.begins).first(runs), sink.ends);
   if (!ctx.deterministic || count == 0) return add_all(FastSink{});
 
   const Scratch<int64_t> fixed_point(ctx, count);

@@ -76,15 +76,22 @@ SITU3D_FN Float log2(Float x) {
          s * (2.88539008F + s2 * (0.961796694F + s2 * (0.577078016F + s2 * 0.412198583F)));
 }
 
+/// False in a target that is only a fallback, which leaves out the faster variants of a kernel.
+#ifdef SITU3D_FEW_VARIANTS
+constexpr bool kManyVariants = false;
+#else
+constexpr bool kManyVariants = true;
+#endif
+
 /// Calls `f` with the largest constant of 4, 3, 2 and 1 that divides `channels`. Kernels move
 /// channels in packets of that width, which `View::row_alignment` makes safe.
 template <class Function>
 void with_packet_width([[maybe_unused]] int64_t channels, const Function& f) {
-#ifndef SITU3D_ONE_PACKET_WIDTH
-  if (channels % 4 == 0) return f(std::integral_constant<int, 4>{});
-  if (channels % 3 == 0) return f(std::integral_constant<int, 3>{});
-  if (channels % 2 == 0) return f(std::integral_constant<int, 2>{});
-#endif
+  if constexpr (kManyVariants) {
+    if (channels % 4 == 0) return f(std::integral_constant<int, 4>{});
+    if (channels % 3 == 0) return f(std::integral_constant<int, 3>{});
+    if (channels % 2 == 0) return f(std::integral_constant<int, 2>{});
+  }
   f(std::integral_constant<int, 1>{});
 }
 

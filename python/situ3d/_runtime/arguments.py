@@ -53,7 +53,8 @@ def integers(name: str, value: Tensor, shape: str) -> Tensor:
 
 def within_limits(name: str, value: Tensor) -> Tensor:
     """For a function that passes `value` to an operator, which would refuse it by another name."""
-    if any(size > MAX_POINTS for size in value.shape):
+    # While tracing, a comparison would restrict the sizes that the trace accepts.
+    if not torch.compiler.is_compiling() and any(size > MAX_POINTS for size in value.shape):
         raise ValueError(f"`{name}` may have no axis over 2^30, got shape {list(value.shape)}")
     return value
 
@@ -133,10 +134,15 @@ def truth(name: str, value: Any) -> bool:
         raise TypeError(f"`{name}` must be true or false, got {value!r}") from None
 
 
+def is_one_of(value: object, *options: str) -> bool:
+    """Safe for any object, such as an array, whose `==` would not give one answer."""
+    return isinstance(value, str) and value in options
+
+
 def one_of(name: str, value: str, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"`{name}` must be one of {', '.join(map(repr, options))}, got {value!r}")
-    return value
+    return next(option for option in options if option == value)  # Plain, even for an enumeration.
 
 
 def choice(name: str, value: str, options: Mapping[str, T]) -> T:

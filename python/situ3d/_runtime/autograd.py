@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from operator import itemgetter
 from typing import Any
 
@@ -154,7 +155,7 @@ class Derivative:
         if self.editable is not None and not torch.is_inference_mode_enabled():
             ctx.edits = _Edits(values[self.editable])
             ctx.all_options = [
-                None if argument.holds_tensors else value
+                None if argument.holds_tensors else copy(value)
                 for argument, value in zip(self._arguments, values, strict=True)
                 if not argument.is_output
             ]

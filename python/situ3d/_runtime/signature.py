@@ -25,8 +25,6 @@ class Argument:
     place: Literal["device", "host", "from_host"]
     shape: str
     shape_text: str
-    other_shape: str
-    other_shape_if: tuple[str, str]
     shaped_like: int
     keep: Literal["never", "always", "for_other", "unless_edited"]
     kept_for: str

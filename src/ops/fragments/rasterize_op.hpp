@@ -11,7 +11,8 @@
 namespace situ3d {
 
 struct SoftMeshes : Definition {
-  DiffInput<float, 3> positions = input("positions", "images? or 1, vertices, 4");
+  DiffInput<float, 3> positions =
+      input("positions", "images? or 1, vertices, 4").at_most("images", kMaxInt);
   Input<int32_t, 3> faces = input("faces", "images? or 1, faces, 3");
   Input<int32_t, 1> first_faces = input("first_faces", "images").optional();
   Sizes resolution = sizes("resolution", "height, width").between(0, kMaxResolution);
@@ -26,7 +27,6 @@ struct SoftMeshes : Definition {
   SoftScene scene(const View<T, Rank>& result, int64_t layers) const {
     const int64_t height = result.shape[1];
     const int64_t width = result.shape[2];
-    Checker("rasterize_soft").at_most("positions", result.shape[0], "images", kMaxInt);
     return {{positions, faces, first_faces.data},
             near,
             static_cast<int32_t>(result.shape[0]),

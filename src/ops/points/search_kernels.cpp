@@ -197,14 +197,15 @@ void search(const Context& ctx, const char* name, const SearchJob& job) {
   const SpatialOrder of_queries(
       ctx, job.queries, !same && std::min(job.points.capacity, job.queries.capacity) > kLarge);
   const int32_t* order = (same ? of_points : of_queries).indices();
+  const auto walk = [&](auto levels) {
+    for_each_group(ctx, name, job.queries.size(), Search<Order, levels()>{job, *tree, order});
+  };
   // Two levels hold 32,768 points and three a million. Each one less saves registers and steps.
-  if ((*tree).levels <= 2) {
-    return for_each_group(ctx, name, job.queries.size(), Search<Order, 2>{job, *tree, order});
+  if constexpr (kManyVariants) {
+    if ((*tree).levels <= 2) return walk(std::integral_constant<int, 2>{});
+    if ((*tree).levels <= 3) return walk(std::integral_constant<int, 3>{});
   }
-  if ((*tree).levels <= 3) {
-    return for_each_group(ctx, name, job.queries.size(), Search<Order, 3>{job, *tree, order});
-  }
-  for_each_group(ctx, name, job.queries.size(), Search<Order, kMaxLevels>{job, *tree, order});
+  walk(std::integral_constant<int, kMaxLevels>{});
 }
 
 }  // namespace

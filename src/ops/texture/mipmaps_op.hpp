@@ -7,6 +7,8 @@
 
 namespace situ3d {
 
+inline Size half_of(Size extent) { return extent > 1 ? extent / 2 : extent; }
+
 /// Halves a texture down to one texel, or `max_level` times.
 struct BuildMipmapsOp : Definition {
   Input<float, 4> texture = input("texture", "images?, rows, columns, channels")
@@ -18,14 +20,16 @@ struct BuildMipmapsOp : Definition {
   void check(const Checker& check) const { check_texture(check, texture); }
 
   void size_outputs(AxisSizes& sizes) const {
-    View<float, 4> level{nullptr, texture.shape};
-    int64_t floats = 0;
-    for (int64_t left = max_level.present ? max_level : kMaxInt;
-         left > 0 && level.shape[1] * level.shape[2] > 1; --left) {
-      level.shape = level_shape(level.shape, 1);
-      floats += level.size();
+    Size rows = sizes[cube ? "side" : "rows"];
+    Size columns = sizes[cube ? "side" : "columns"];
+    Size texels = 0;
+    for (int level = 0; rows > 1 || columns > 1; ++level) {
+      if (max_level.present && !(sizes.of(max_level) > level)) break;
+      rows = half_of(rows);
+      columns = half_of(columns);
+      texels = texels + rows * columns;
     }
-    sizes.set("floats", floats);
+    sizes.set("floats", texels * sizes["images"] * sizes["channels"] * (cube ? 6 : 1));
   }
 
   template <Target On>
@@ -46,8 +50,8 @@ struct HalveOp : Definition {
   }
 
   void size_outputs(AxisSizes& sizes) const {
-    sizes.set("half_rows", mip_extent(texture.shape[1], 1));
-    sizes.set("half_columns", mip_extent(texture.shape[2], 1));
+    sizes.set("half_rows", half_of(sizes["rows"]));
+    sizes.set("half_columns", half_of(sizes["columns"]));
   }
 
   template <Target On>

@@ -133,8 +133,9 @@ __attribute__((flatten, noinline)) void run_on_strip(const Kernel& kernel, const
   kernel(strip, sums);
 }
 
-inline void clear_totals(const Context& ctx, const char*, float* totals, int64_t count) {
-  fill_zero(ctx, totals, count);
+inline void clear_totals(const Context& ctx, const char*, std::span<float* const> begins,
+                         float* const* ends) {
+  for (float* begin : begins) fill_zero(ctx, begin, *ends++ - begin);
 }
 
 template <class Sink, class Kernel>

@@ -7,8 +7,10 @@
 #include <cstring>
 #include <initializer_list>
 
-#ifdef __SSE2__
+#ifdef __AVX2__
 #include <immintrin.h>
+#elif defined(__SSE2__)
+#include <xmmintrin.h>
 #endif
 
 #include "runtime/vec.hpp"

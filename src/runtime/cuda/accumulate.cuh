@@ -105,14 +105,17 @@ struct WarpSums {
 template <class Kernel>
 concept ScattersWidely = Kernel::kScattersWidely;
 
+/// Each row of the grid clears one run.
 struct ClearTotals {
   static constexpr int kThreads = 256;
   static constexpr int kPerBlock = 16 * kThreads;
 
-  float* totals;
-  int64_t count;
+  float* begins[kMaxTotals];
+  float* ends[kMaxTotals];
 
   SITU3D_FN void operator()() const {
+    float* totals = begins[blockIdx.y];
+    const int64_t count = ends[blockIdx.y] - totals;
     const int64_t first = int64_t{blockIdx.x} * kPerBlock + threadIdx.x;
     SITU3D_UNROLL
     for (int i = 0; i < kPerBlock; i += kThreads) {
@@ -122,8 +125,16 @@ struct ClearTotals {
 };
 
 /// A kernel, because cudaMemset refuses a range that runs from one allocation into the next.
-inline void clear_totals(const Context& ctx, const char* name, float* totals, int64_t count) {
-  launch(ctx, name, {ceil_div(count, ClearTotals::kPerBlock)}, ClearTotals{totals, count});
+inline void clear_totals(const Context& ctx, const char* name, std::span<float* const> begins,
+                         float* const* ends) {
+  ClearTotals kernel{};
+  int64_t longest = 0;
+  for (size_t run = 0; run < begins.size(); ++run) {
+    kernel.begins[run] = begins[run];
+    kernel.ends[run] = ends[run];
+    longest = std::max(longest, ends[run] - begins[run]);
+  }
+  launch(ctx, name, {ceil_div(longest, ClearTotals::kPerBlock), std::ssize(begins)}, kernel);
 }
 
 template <class Sink, class Kernel>

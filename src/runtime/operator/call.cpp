@@ -11,15 +11,27 @@ bool is_addressable(const Value& array) {
   return address != 0 && (address & (row.row_alignment() * bytes_of(array.dtype) - 1)) == 0;
 }
 
-Call::Call(const Signature& signature)
+Call::Call(const Signature& signature, Symbols* symbols)
     : signature_(signature),
       checker_(signature.name),
       values_(signature.arguments.size(), &memory_),
-      sizes_(checker_, signature.axes, &memory_),
+      sizes_(checker_, signature.axes, &memory_, symbols),
+      is_symbolic_(symbols != nullptr),
       instance_(signature.instantiate()) {}
 
 void Call::check(Device device) {
   check_devices(device);
+  check_shapes();
+  fill_in_fields();
+  if (!is_symbolic_) {
+    check_ranges();
+    check_gradient_shapes();
+    instance_->check(checker_);
+  }
+  instance_->size_outputs(sizes_);
+}
+
+void Call::check_ranges() const {
   for (size_t index = 0; const Argument& argument : signature_.arguments) {
     const Value& value = values_[index++];
     const bool is_whole =
@@ -31,10 +43,6 @@ void Call::check(Device device) {
         "`", argument.name, "` must be between ", argument.low, " and ", argument.high, ", got ",
         number);
   }
-  check_shapes();
-  check_gradient_shapes();
-  fill_in_fields();
-  instance_->check(checker_, sizes_);
 }
 
 void Call::check_devices(Device device) const {
@@ -98,13 +106,11 @@ bool Call::is_written(size_t output) const {
   return argument.written_if.argument_index < 0 || holds(argument.written_if);
 }
 
-std::pmr::vector<OutputExtent> Call::output_shape(size_t output, size_t item) const {
+std::pmr::vector<int64_t> Call::output_shape(size_t output, size_t item) const {
   const Argument& argument = signature_.arguments[output];
   if (argument.shaped_like_index < 0) return sizes_.shape_of(pattern_of(argument));
   const auto like = values_[argument.shaped_like_index].arrays()[item].shape;
-  std::pmr::vector<OutputExtent> shape(like.size(), values_.get_allocator());
-  std::ranges::transform(like, shape.begin(), [](int64_t size) { return OutputExtent{size}; });
-  return shape;
+  return {like.begin(), like.end(), values_.get_allocator()};
 }
 
 // Backwards, so that an input that was kept replaces the bare shape that is passed beside it.

@@ -7,7 +7,8 @@ namespace situ3d {
 
 class SITU3D_API Call {
  public:
-  explicit Call(const Signature& signature);
+  /// With `symbols`, sizes may be symbolic. Such a call can be checked, but not run.
+  explicit Call(const Signature& signature, Symbols* symbols = nullptr);
 
   /// Of the signature's argument at `index`.
   Value& operator[](size_t index) { return values_[index]; }
@@ -20,12 +21,10 @@ class SITU3D_API Call {
 
   /// Checks the values that are present. Outputs may follow later, and no data is needed yet.
   void check(Device device);
-  /// Only what holds where sizes may be symbolic, which is enough for `output_shape`.
-  void check_shapes();
 
   bool is_written(size_t output) const;
   /// Of an output that is one array, or of an `item` of one that is a list.
-  std::pmr::vector<OutputExtent> output_shape(size_t output, size_t item = 0) const;
+  std::pmr::vector<int64_t> output_shape(size_t output, size_t item = 0) const;
 
   void run(const Context& ctx);
 
@@ -33,6 +32,8 @@ class SITU3D_API Call {
   bool holds(const Condition& condition) const;
   const Pattern& pattern_of(const Argument& argument) const;
   void check_devices(Device device) const;
+  void check_ranges() const;
+  void check_shapes();
   void check_gradient_shapes() const;
   void fill_in_fields();
 
@@ -43,6 +44,7 @@ class SITU3D_API Call {
   Checker checker_;
   std::pmr::vector<Value> values_;
   AxisSizes sizes_;
+  bool is_symbolic_;
   std::unique_ptr<Instance> instance_;
 };
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "runtime/operator/signature.hpp"
 
 namespace situ3d {
@@ -73,6 +75,11 @@ Declaration Declaration::on_request() const {
 Declaration Declaration::only_with(const char* other) const {
   argument().written_if = {other, ""};
   return optional();
+}
+
+Declaration Declaration::at_most(const char* axis, int64_t limit) const {
+  std::ranges::find(signature_->axes, axis, &Axis::name)->limit = limit;
+  return *this;
 }
 
 Declaration Declaration::between(int64_t low, int64_t high) const {

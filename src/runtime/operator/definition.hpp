@@ -25,6 +25,7 @@
 
 namespace situ3d {
 
+class AxisSizes;
 struct Argument;
 struct Pattern;
 struct Signature;
@@ -72,6 +73,9 @@ class Declaration {
   /// An output that is written if, and only if, the input `other` is present.
   Declaration only_with(const char* other) const;
 
+  /// A lower limit than shapes.cpp gives an axis, wherever it occurs in this operator.
+  Declaration at_most(const char* axis, int64_t limit) const;
+
   Declaration between(int64_t low, int64_t high) const;
   /// The names of an enumeration's values, in its order.
   Declaration choices(std::initializer_list<const char*> names) const;
@@ -100,6 +104,7 @@ struct Definition {
   Declaration option(const char* name) const { return input(name, nullptr); }
 
   void check(const Checker&) const {}
+  void size_outputs(AxisSizes&) const {}
 };
 
 void fit_shape(const Pattern& pattern, const Value& array, std::span<int64_t> fitted);

@@ -31,7 +31,6 @@ class Operator {
  public:
   explicit Operator(const char* name, Callers callers = Callers::all) {
     forward_.name = name;
-    forward_.needs_exact_sizes = kSizesOutputs;
     forward_.instantiate = []() -> std::unique_ptr<Instance> { return std::make_unique<Filled>(); };
     blank(&forward_).signature = nullptr;
     forward_.finish();
@@ -55,8 +54,6 @@ class Operator {
  private:
   static constexpr bool kHasBackward =
       requires(Op op, Context ctx) { op.template backward<Target::baseline>(ctx); };
-  static constexpr bool kSizesOutputs =
-      requires(Op op, AxisSizes sizes) { op.size_outputs(sizes); };
 
   /// The struct with nothing in it. Making it, on the first call, writes `signature`.
   static Op& blank(Signature* signature = nullptr) {
@@ -68,10 +65,8 @@ class Operator {
    public:
     char* fields() override { return reinterpret_cast<char*>(&op_); }
 
-    void check(const Checker& check, [[maybe_unused]] AxisSizes& sizes) const override {
-      op_.check(check);
-      if constexpr (kSizesOutputs) op_.size_outputs(sizes);
-    }
+    void check(const Checker& check) const override { op_.check(check); }
+    void size_outputs(AxisSizes& sizes) const override { op_.size_outputs(sizes); }
 
     void run(const Context& ctx, bool backward) const override {
       dispatch(ctx, [&]<Target On>() {

@@ -108,7 +108,7 @@ void AxisSizes::match(std::string_view name, const Pattern& pattern,
   if (pattern.has_rest ? shape.size() < single_axes : shape.size() != single_axes) refuse(array);
 
   if (pattern.first_may_be_missing && !pattern.first_may_be_one) {
-    Size& first = sizes_[pattern.terms[0].axis];
+    Known& first = sizes_[pattern.terms[0].axis];
     if (first.origin.empty()) first = {1, lacks_first ? name : "", lacks_first};
     if (first.missing != lacks_first) refuse(array, ", with the axes of `", first.origin, "`");
   }
@@ -134,8 +134,8 @@ void AxisSizes::match_shared_axis(std::string_view name, const Pattern& pattern,
 
 void AxisSizes::match_axis(const Array& array, const Pattern::Term& term, int64_t extent) {
   const Axis& axis = axes_[term.axis];
-  Size& known = sizes_[term.axis];
-  const bool is_plain = term.scale == 1 && term.offset == 0;
+  Known& known = sizes_[term.axis];
+  const bool is_plain = term.is_plain();
   if (is_symbolic(extent)) {
     if (is_plain && known.origin.empty()) known = {extent, array.name};
   } else if (known.origin.empty() || is_symbolic(known.size)) {
@@ -160,21 +160,22 @@ void AxisSizes::match_rest(const Array& array, std::span<const int64_t> extents)
   }
 }
 
-void AxisSizes::set(std::string_view axis, int64_t size) {
-  sizes_.at(std::ranges::find(axes_, axis, &Axis::name) - axes_.begin()).size = size;
+size_t AxisSizes::index_of(std::string_view axis) const {
+  return std::ranges::find(axes_, axis, &Axis::name) - axes_.begin();
 }
 
-std::pmr::vector<OutputExtent> AxisSizes::shape_of(const Pattern& pattern) const {
+std::pmr::vector<int64_t> AxisSizes::shape_of(const Pattern& pattern) const {
   const bool lacks_first = pattern.first_may_be_missing && sizes_[pattern.terms[0].axis].missing;
-  std::pmr::vector<OutputExtent> shape(sizes_.get_allocator());
+  std::pmr::vector<int64_t> shape(sizes_.get_allocator());
   shape.reserve(pattern.terms.size() + rest_.size());
   for (const Pattern::Term& term : std::span(pattern.terms).subspan(lacks_first ? 1 : 0)) {
     if (term.kind == Kind::rest) {
-      for (const int64_t extent : rest_) shape.push_back({extent});
+      shape.insert(shape.end(), rest_.begin(), rest_.end());
     } else if (term.kind == Kind::axis) {
-      shape.push_back({sizes_[term.axis].size, term.scale, term.offset});
+      const Size size = of(sizes_[term.axis].size);
+      shape.push_back((term.is_plain() ? size : size * term.scale + term.offset).value());
     } else {
-      shape.push_back({term.offset});
+      shape.push_back(term.offset);
     }
   }
   return shape;

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "runtime/operator/checker.hpp"
+#include "runtime/operator/size.hpp"
 
 namespace situ3d {
 
@@ -30,6 +31,8 @@ struct Pattern {
     int axis = 0;
     int64_t scale = 1;
     int64_t offset = 0;  // Or the number itself.
+
+    bool is_plain() const { return scale == 1 && offset == 0; }
   };
 
   std::vector<Term> terms;
@@ -52,33 +55,26 @@ struct Pattern {
   void fit(std::span<const int64_t> shape, std::span<int64_t> fitted) const;
 };
 
-/// A size that is not known while PyTorch traces is a negative number, which matches any other.
-constexpr bool is_symbolic(int64_t size) { return size < 0; }
-
-/// `scale * size + offset`, left undone because the size may be symbolic.
-struct OutputExtent {
-  int64_t size;
-  int64_t scale = 1;
-  int64_t offset = 0;
-};
-
 class AxisSizes {
  public:
-  AxisSizes(const Checker& check, std::span<const Axis> axes, std::pmr::memory_resource* memory)
-      : check_(check), axes_(axes), sizes_(axes.size(), memory) {}
+  AxisSizes(const Checker& check, std::span<const Axis> axes, std::pmr::memory_resource* memory,
+            Symbols* symbols)
+      : check_(check), axes_(axes), symbols_(symbols), sizes_(axes.size(), memory) {}
 
   /// Checks all but an axis that may be 1, which waits until the others have been seen.
   void match(std::string_view name, const Pattern& pattern, std::span<const int64_t> shape);
   void match_shared_axis(std::string_view name, const Pattern& pattern,
                          std::span<const int64_t> shape);
 
-  /// For an axis of an output that no pattern can express.
-  void set(std::string_view axis, int64_t size);
+  /// For `size_outputs`, which works out the axes that no pattern can express.
+  Size operator[](std::string_view axis) const { return of(sizes_.at(index_of(axis)).size); }
+  Size of(int64_t number) const { return {number, symbols_}; }
+  void set(std::string_view axis, Size size) { sizes_.at(index_of(axis)).size = size.value(); }
 
-  std::pmr::vector<OutputExtent> shape_of(const Pattern& pattern) const;
+  std::pmr::vector<int64_t> shape_of(const Pattern& pattern) const;
 
  private:
-  struct Size {
+  struct Known {
     int64_t size = 1;
     std::string_view origin;  // The argument that gave it, if any has.
     bool missing = false;
@@ -90,6 +86,7 @@ class AxisSizes {
     std::span<const int64_t> shape;
   };
 
+  size_t index_of(std::string_view axis) const;
   void match_axis(const Array& array, const Pattern::Term& term, int64_t extent);
   void match_rest(const Array& array, std::span<const int64_t> extents);
 
@@ -101,7 +98,8 @@ class AxisSizes {
 
   Checker check_;
   std::span<const Axis> axes_;
-  std::pmr::vector<Size> sizes_;
+  Symbols* symbols_;
+  std::pmr::vector<Known> sizes_;
   std::span<const int64_t> rest_;
   std::string_view rest_origin_;
 };

@@ -58,7 +58,8 @@ class Instance {
  public:
   virtual ~Instance() = default;
   virtual char* fields() = 0;
-  virtual void check(const Checker& check, AxisSizes& sizes) const = 0;
+  virtual void check(const Checker& check) const = 0;
+  virtual void size_outputs(AxisSizes& sizes) const = 0;
   virtual void run(const Context& ctx, bool backward) const = 0;
 };
 
@@ -68,15 +69,15 @@ struct Signature {
   std::vector<Axis> axes;
   size_t first_output = 0;
   bool is_backward = false;
-  bool has_kernel = true;          ///< False for a backward pass that is written in Python.
-  bool needs_exact_sizes = false;  ///< It has `size_outputs`.
+  bool has_kernel = true;  ///< False for a backward pass that is written in Python.
   std::unique_ptr<Instance> (*instantiate)() = nullptr;
 
   /// After the last declaration.
   void finish();
 
   /// Takes what was kept, the gradient of each output that has one, a flag `for_<name>` for each
-  /// input that has one, and then the options. It gives the gradients of those inputs.
+  /// input that has one, the options, and `<name>_shape` for each such input that may not have been
+  /// kept. It gives the gradients of those inputs.
   Signature backward() const;
 };
 

@@ -143,6 +143,11 @@ CASES = [
         lambda: situ3d.warp(torch.empty(1, 0, 715827883, 1), torch.empty(1, 2, 715827883, 1)),
     ),
     ("points", "1073741825", lambda: situ3d.farthest_points(torch.empty(0, 2**30 + 1, 3), 1)),
+    (
+        "positions",
+        "2147483648",
+        lambda: situ3d.soft_silhouette(torch.empty(2**31, 0, 4), FACES, (1, 1)),
+    ),
     ("side", "4097", lambda: situ3d.split_sum_table(4097)),
     ("center_xyz", "[2, 5, 4]", lambda: mmcv.ball_query(0, 1, 2, CLOUD, POSITIONS)),
     ("p1", "[2, 5, 4]", lambda: pytorch3d.knn_points(POSITIONS, CLOUD)),

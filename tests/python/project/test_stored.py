@@ -5,6 +5,8 @@ Each holds a list of (pickled light, its state dict, inputs, outputs), and a con
 
 import copy
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -72,3 +74,17 @@ def stored_calls():
 def test_every_kind_of_module_copies_and_pickles(duplicate):
     for module, inputs, _ in stored_calls():
         assert_near(as_list(duplicate(module)(*inputs))[-1], as_list(module(*inputs))[-1], 1e-5)
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("functions/*.pickle")))
+def test_pickled_functions_are_found_again(path):
+    """Each holds every public function by its name. A module may have one as an attribute."""
+    code = f"""
+import importlib, pickle
+functions = pickle.load(open({str(path)!r}, "rb"))
+for name, function in functions.items():
+    module, _, last = name.rpartition(".")
+    assert function is getattr(importlib.import_module(module), last), name
+print(len(functions))"""
+    # In a new process, where the pickle is the first to import anything.
+    assert int(subprocess.check_output([sys.executable, "-c", code])) > 40

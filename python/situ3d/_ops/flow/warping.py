@@ -5,6 +5,7 @@ from typing import Any, Literal, overload
 import torch
 from torch import Tensor
 
+from situ3d._runtime.arguments import is_one_of
 from situ3d._runtime.operator import Operator, needs_gradient
 
 _splat = Operator("splat")
@@ -62,7 +63,7 @@ def splat(
     if mode is None:
         mode = "average" if metric is None else "softmax"
     image, channels_last = _as_stored(image)
-    with_record = str(mode) != "sum" and needs_gradient(image, flow, metric)
+    with_record = not is_one_of(mode, "sum") and needs_gradient(image, flow, metric)
     warped, weights, _ = _splat(
         image, flow, channels_last, metric, mode, epsilon, min_divisor, return_weights, with_record
     )

@@ -2,11 +2,10 @@
 
 import math
 
-import torch
 from torch import Tensor
 
 from situ3d._ops.points.neighbors import knn
-from situ3d._runtime.arguments import PerCloud
+from situ3d._runtime.arguments import PerCloud, cloud
 from situ3d._runtime.operator import Operator
 
 _depth_normals = Operator("depth_normals")
@@ -45,6 +44,6 @@ def point_normals(points: Tensor, k: int, *, lengths: PerCloud = None) -> Tensor
 
     Each faces the side on which most of those lie. Padding gets zero. There is no gradient.
     """
-    with torch.no_grad():
-        neighbors = knn(points, points, k, lengths=lengths, query_lengths=lengths)
+    points = cloud("points", points, "3").detach()
+    neighbors = knn(points, points, k, lengths=lengths, query_lengths=lengths)
     return _point_normals(points, neighbors.indices)[0]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
+from situ3d._runtime.arguments import is_one_of
 from situ3d._runtime.operator import Operator
 
 from .mipmaps import Mipmaps, packed_levels
@@ -39,12 +40,12 @@ def sample_texture(
     if filter is None:
         filter = "linear" if uv_derivatives is None and level_bias is None else "mip_linear"
     packed = listed = None
-    if not str(filter).startswith("mip"):
+    if not is_one_of(filter, "mip_nearest", "mip_linear"):
         uv_derivatives = level_bias = None
     elif isinstance(mipmaps, (list, tuple)):
         listed = mipmaps
     else:
-        packed = packed_levels(texture, mipmaps, str(boundary) == "cube")  # type: ignore[arg-type]
+        packed = packed_levels(texture, mipmaps, is_one_of(boundary, "cube"))  # type: ignore[arg-type]
     return _sample_texture(
         texture, uv, uv_derivatives, level_bias, packed, listed, filter, boundary
     )[0]

@@ -10,7 +10,7 @@ import situ3d
 from situ3d._ops.raster.antialias import _antialias
 from situ3d._ops.raster.interpolate import _interpolate
 from situ3d._ops.raster.rasterize import _rasterize
-from situ3d._runtime.arguments import DeviceLike, choice, integer, real
+from situ3d._runtime.arguments import DeviceLike, choice, integer, is_one_of, real
 
 from .._errors import check_lists, renaming
 
@@ -186,7 +186,7 @@ def texture(
         if max_mip_level == 0:
             filter = "linear"
         elif mip is None and (uv_da is not None or mip_level_bias is not None):
-            mip = texture_construct_mip(tex, max_mip_level, str(boundary_mode) == "cube")
+            mip = texture_construct_mip(tex, max_mip_level, is_one_of(boundary_mode, "cube"))
     return situ3d.sample_texture(
         tex,
         uv,

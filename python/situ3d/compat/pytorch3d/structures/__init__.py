@@ -1,5 +1,7 @@
 """The interface of `pytorch3d.structures`. docs/switching.md lists the differences."""
 
+from situ3d._old_paths import answer_for_old_paths
+
 from ..._surface import publish
 from .._batches.layouts import (
     list_to_packed,
@@ -24,6 +26,7 @@ __all__ = [
     "padded_to_packed",
 ]
 
+answer_for_old_paths(__name__)
 __getattr__ = publish(
     __name__,
     paths="meshes pointclouds textures utils volumes",
