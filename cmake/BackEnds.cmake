@@ -64,9 +64,14 @@ function(situ3d_add_kernel_objects name)
   # Kernels are inlined whole, and GCC spends a fifth of its time following stores through them.
   target_compile_options(situ3d_${name} PRIVATE
     $<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=sccvn-max-alias-queries-per-access=100>)
+  if(NOT name STREQUAL cuda)
+    target_precompile_headers(situ3d_${name} PRIVATE <algorithm> <atomic> <cmath> <mutex> <numbers>
+                              <span> <string> <vector> src/runtime/lanes.hpp)
+  endif()
   # The linker keeps the first copy of an inline function, so objects must come in order of rising
   # instruction set: the library's own, then baseline, then AVX2.
-  target_link_libraries(situ3d PRIVATE $<BUILD_INTERFACE:$<TARGET_OBJECTS:situ3d_${name}>>)
+  set(objects $<FILTER:$<TARGET_OBJECTS:situ3d_${name}>,EXCLUDE,cmake_pch>)
+  target_link_libraries(situ3d PRIVATE $<BUILD_INTERFACE:${objects}>)
   add_dependencies(situ3d situ3d_${name})
 endfunction()
 

@@ -36,7 +36,7 @@ def main(build: Path) -> int:
     commands: dict[Path, list[str]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source, command = Path(entry["file"]).resolve(), shlex.split(entry["command"])
-        if "nanobind-static" in str(source) or "_deps" in source.parts:
+        if any(part in str(source) for part in ("nanobind-static", "_deps", "cmake_pch")):
             continue
         if source.suffix == ".cu" and source.is_relative_to(build.resolve()):
             # Its shared kernels are checked as C++.

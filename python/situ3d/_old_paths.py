@@ -1,4 +1,4 @@
-"""Private modules that have moved, but that stored pickles name as the home of a public function."""
+"""Private modules that have moved, but in which stored pickles look for public functions."""
 
 import sys
 

@@ -8,6 +8,8 @@ add_library(situ3d_check MODULE
   loader_hooks.cpp ownership_hooks.cpp query_hooks.cpp symbols.cpp)
 set_source_files_properties(loader_hooks.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 target_link_libraries(situ3d_check PRIVATE situ3d_check_bookkeeping Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(situ3d_check situ3d_check_bookkeeping PROPERTIES UNITY_BUILD ON
+                      UNITY_BUILD_BATCH_SIZE 0)
 # Preloading the system's C++ library would keep a program from loading its own, newer one.
 target_link_options(situ3d_check PRIVATE -static-libstdc++ -static-libgcc LINKER:-Bsymbolic
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

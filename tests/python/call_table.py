@@ -1,7 +1,7 @@
 """Every operator and public function with all of its arguments, for the tests of bad input.
 
-Operators get their rows from their definitions. Those written out here are for public functions that
-take other arguments than an operator does, or that need particular values.
+Operators get their rows from their definitions. Those written out here are for public functions
+that take other arguments than an operator does, or that need particular values.
 """
 
 import torch

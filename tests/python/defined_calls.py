@@ -1,12 +1,13 @@
 """A valid call of every operator, made from its definition in C++.
 
-Each operator so gets its rows in operator_table.py and call_table.py with no further work. Arguments
-lie on named axes, whose sizes a test can change. B is the batch, whose items must not affect each
-other.
+That gives each operator its rows in operator_table.py and call_table.py. Arguments lie on named
+axes, whose sizes a test can change. B is the batch, whose items must not affect each other.
 """
 
+import importlib
 import inspect
 import itertools
+import pkgutil
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from dataclasses import dataclass
 import torch
 
 import situ3d
+from situ3d import _ops
 from situ3d._runtime.operator import OPERATORS
 
 SIZES = {
@@ -46,6 +48,9 @@ AXES = defaultdict(
         "...": "Q K",
     },
 )
+# Some operators serve only the drop-ins, so `import situ3d` does not make them.
+for module in pkgutil.walk_packages(_ops.__path__, "situ3d._ops."):
+    importlib.import_module(module.name)
 FORWARD = {name: each for name, each in OPERATORS.items() if not name.endswith("_backward")}
 
 

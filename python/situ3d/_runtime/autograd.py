@@ -94,7 +94,7 @@ class Derivative:
         return super(torch.autograd.Function, function).apply  # type: ignore[misc,no-any-return]
 
     def _plain_function(self) -> Rule:
-        """For most operators, whose small calls would otherwise spend a third of their time here."""
+        """`_note` and `_backward` without their special cases, which most operators lack."""
         kept, options, outputs = self._kept, self._options, self.outputs
 
         def forward(ctx: Any, values: Values, *_: Any) -> Values:

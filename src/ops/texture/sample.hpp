@@ -6,7 +6,7 @@
 
 namespace situ3d::inline SITU3D_TARGET {
 
-static_assert(kMaxTextureLevels <= ExactSink::kMaxTotals);
+static_assert(kMaxTextureLevels <= kMaxTotals);
 
 template <int Width, class Lookup>
 SITU3D_FN void store_samples(const Pixels& pixels, const Lookup& at, const Sampling& sampling,
