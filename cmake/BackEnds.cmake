@@ -43,7 +43,7 @@ function(situ3d_join_by_folder schedules extension result)
     string(APPEND text_of_${folder} "#include \"${source}\"  // NOLINT(bugprone-suspicious-include)\n")
   endforeach()
   list(REMOVE_DUPLICATES folders)
-  # The last are the slowest to compile, and should not be left to run alone.
+  # The texture families take longest to compile, and should not be left to run alone at the end.
   list(SORT folders ORDER DESCENDING)
   foreach(folder IN LISTS folders)
     set(unit ${PROJECT_BINARY_DIR}/units/${folder}.${extension})
@@ -62,8 +62,9 @@ function(situ3d_add_kernel_objects name)
     "$<$<COMPILE_LANGUAGE:CXX>:${SITU3D_WARNINGS};-ffp-contract=off;-fno-math-errno>"
     "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;-Xfatbin=-compress-all;--diag-suppress=177>")
   # Kernels are inlined whole, and GCC spends a fifth of its time following stores through them.
-  target_compile_options(situ3d_${name} PRIVATE
-    $<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=sccvn-max-alias-queries-per-access=100>)
+  set(patience --param=sccvn-max-alias-queries-per-access=100
+               --param=dse-max-alias-queries-per-store=32)
+  target_compile_options(situ3d_${name} PRIVATE "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:${patience}>")
   if(NOT name STREQUAL cuda)
     target_precompile_headers(situ3d_${name} PRIVATE <algorithm> <atomic> <cmath> <mutex> <numbers>
                               <span> <string> <vector> src/runtime/lanes.hpp)

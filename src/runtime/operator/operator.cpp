@@ -20,6 +20,7 @@ Value part_of(const Given& given, Argument::Part part) {
 void call(const Context& ctx, const Signature& forward, const Signature& pass,
           std::initializer_list<Given> given) {
   std::vector<const Given*> by_source;
+  by_source.reserve(forward.arguments.size());
   size_t used = 0;
   for (const Argument& argument : forward.arguments) {
     by_source.push_back(argument.field.store == nullptr ? nullptr : given.begin() + used++);

@@ -44,7 +44,7 @@ struct Pattern {
 
   Pattern() = default;
   /// Adds the names that it has not seen to `axes`.
-  Pattern(std::string_view source, std::vector<Axis>& axes);
+  Pattern(std::string_view written, std::vector<Axis>& axes);
 
   bool lacks_first(std::span<const int64_t> shape) const {
     return first_may_be_missing && shape.size() + (has_rest ? 1 : 0) < terms.size();
