@@ -108,9 +108,11 @@ class TensorCall {
 
   void read(nb::object object) {
     const size_t index = objects_.size();
+    const size_t scattered = scattered_.size();
     if (!try_to_read(index, object)) {
+      scattered_.resize(scattered);  // Some items of a list may have been read.
       object = owner_.attr("convert")(index, object, first_ ? nb::handle(first_) : nb::none());
-      if (!try_to_read(index, object, true)) {
+      if (!try_to_read(index, object)) {
         nb::raise_type_error("%s: `%s` must be a plain tensor with data, on the CPU or a CUDA GPU",
                              signature_.name.c_str(), signature_.arguments[index].name.c_str());
       }
@@ -119,14 +121,14 @@ class TensorCall {
     objects_.push_back(call_[index].present ? std::move(object) : nb::none());
   }
 
-  bool try_to_read(size_t index, nb::handle object, bool converted = false) {
+  bool try_to_read(size_t index, nb::object& object) {
     const Argument& argument = signature_.arguments[index];
     Value& value = call_[index];
     if (object.is_none() && argument.optional) return true;
     if (!argument.holds_arrays()) return read_option(argument, object, value, call_);
     if (argument.kind == ArgumentKind::array) return read_tensor(index, 0, object, value);
-    // Conversion copies a list, so that the caller's later changes to it reach no backward pass.
-    if (!converted) return false;
+    if (!is_list(object)) return false;
+    object = take(PySequence_List(object.ptr()));  // The caller may go on to change its own.
     value.items.resize(nb::len(object));
     value.present = !value.items.empty();
     has_lists_ |= value.present;

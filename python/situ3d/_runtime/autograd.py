@@ -139,10 +139,8 @@ class Derivative:
         of_kept, of_inputs = ctx.lengths
         wishes = [any(x) if isinstance(x, list) else x for x in nested(wanted, of_inputs)]
         found = self.rule(*nested(ctx.saved_tensors, of_kept), *grads, *wishes, *ctx.options)
-        return flat(
-            [None] * count if count is not None and gradient is None else gradient
-            for gradient, count in zip(found, of_inputs, strict=True)
-        )
+        pairs = zip(found, of_inputs, strict=True)
+        return flat([[None] * count if count and each is None else each for each, count in pairs])
 
     def _recomputed(self, ctx: Any, kept: Values) -> Values:
         by_place = dict(zip(self._kept_places, kept, strict=True))

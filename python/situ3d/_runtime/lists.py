@@ -1,7 +1,6 @@
 """Lists of tensors among an operator's values, which autograd takes only item by item."""
 
 from collections.abc import Iterable, Sequence
-from itertools import islice
 from typing import Any
 
 Lengths = Sequence[int | None]
@@ -13,10 +12,19 @@ def lengths_of(values: Iterable[Any]) -> Lengths:
 
 
 def flat(values: Iterable[Any]) -> tuple[Any, ...]:
-    return tuple(x for value in values for x in (value if isinstance(value, list) else [value]))
+    items: list[Any] = []
+    for value in values:
+        if isinstance(value, list):
+            items += value
+        else:
+            items.append(value)
+    return tuple(items)
 
 
-def nested(items: Iterable[Any], lengths: Lengths) -> tuple[Any, ...]:
+def nested(items: Sequence[Any], lengths: Lengths) -> tuple[Any, ...]:
     """The inverse of `flat`."""
-    left = iter(items)
-    return tuple(next(left) if count is None else list(islice(left, count)) for count in lengths)
+    values = list(items)
+    for at, count in enumerate(lengths):
+        if count is not None:
+            values[at : at + count] = [values[at : at + count]]
+    return tuple(values)

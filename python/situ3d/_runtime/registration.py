@@ -6,13 +6,14 @@ output that was not written.
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .autograd import Derivative, Values
-from .lists import flat, lengths_of, nested
+from .lists import flat, lengths_of
 from .signature import Argument
 
 Compute = Callable[[Values], Sequence[Any]]
@@ -119,7 +120,7 @@ class Registered:
         for argument, count in zip(self._inputs, ctx.input_lengths, strict=True):
             if argument.kind == "arrays":
                 # An empty list went to the rule as one None.
-                gradients.append(nested(found, [count or 1])[0][:count])
+                gradients.append(list(islice(found, count or 1))[:count])
             else:
                 gradients.append(next(found) if argument.differentiable else None)
         return tuple(gradients)
