@@ -62,9 +62,8 @@ function(situ3d_add_kernel_objects name)
     "$<$<COMPILE_LANGUAGE:CXX>:${SITU3D_WARNINGS};-ffp-contract=off;-fno-math-errno>"
     "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;-Xfatbin=-compress-all;--diag-suppress=177>")
   # Kernels are inlined whole, and GCC spends a fifth of its time following stores through them.
-  set(patience --param=sccvn-max-alias-queries-per-access=100
-               --param=dse-max-alias-queries-per-store=32)
-  target_compile_options(situ3d_${name} PRIVATE "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:${patience}>")
+  target_compile_options(situ3d_${name} PRIVATE
+    $<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=sccvn-max-alias-queries-per-access=100>)
   if(NOT name STREQUAL cuda)
     target_precompile_headers(situ3d_${name} PRIVATE <algorithm> <atomic> <cmath> <mutex> <numbers>
                               <span> <string> <vector> src/runtime/lanes.hpp)
