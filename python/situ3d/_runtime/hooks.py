@@ -33,14 +33,22 @@ def exchange_api() -> object:
 def dense_copy(name: str, tensor: Tensor) -> Tensor:
     if tensor._is_zerotensor():
         return torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device)
+    require_data(name, tensor)
+    return tensor.new_empty(tensor.shape).copy_(tensor.detach())
+
+
+def require_data(name: str, tensor: Tensor) -> None:
     if _lacks_data(tensor):
         raise ValueError(f"`{name}`, of shape {list(tensor.shape)}, has no data")
-    return tensor.new_empty(tensor.shape).copy_(tensor.detach())
 
 
 def _lacks_data(tensor: Tensor) -> bool:
     """Sharded training frees a tensor's storage and leaves its shape."""
-    return tensor.numel() > 0 and tensor.untyped_storage().nbytes() == 0
+    return (
+        tensor.numel() > 0
+        and not tensor._is_zerotensor()
+        and tensor.untyped_storage().nbytes() == 0
+    )
 
 
 def raise_allocation_error(message: str) -> NoReturn:
@@ -55,8 +63,8 @@ def export(tensor: Tensor) -> object:
     """A DLPack capsule, or None for a tensor that no kernel could read."""
     if tensor.layout is not torch.strided or tensor.dtype not in DTYPES or tensor.is_meta:
         return None
-    if not tensor._is_zerotensor() and _lacks_data(tensor):
-        raise ValueError(f"situ3d: a tensor of shape {list(tensor.shape)} has no data")
+    if _lacks_data(tensor):
+        return None
     return torch.utils.dlpack.to_dlpack(tensor.detach())  # type: ignore[attr-defined]
 
 

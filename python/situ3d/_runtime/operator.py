@@ -78,7 +78,10 @@ class Operator:
         return rule
 
     def convert(self, index: int, value: Any, first: Tensor | None) -> Any:
-        return convert(self.inputs[index], value, first)
+        converted = convert(self.inputs[index], value, first)
+        if isinstance(converted, Tensor):
+            hooks.require_data(self.inputs[index].name, converted)
+        return converted
 
     def dispatch(self, arguments: tuple[Any, ...]) -> tuple[Tensor, ...]:
         converted, first = [], None
