@@ -68,7 +68,11 @@ def clip_views(vertices: Tensor, count: int, zoom: float) -> Tensor:
     """[count, vertices, 4]: clip coordinates from random sides, between planes at 1 and 5."""
     x, y, z = (vertices @ rotations(count)).unbind(-1)
     depth = 2.8 - z
-    return torch.stack([2.4 * zoom * x, 2.4 * zoom * y, 1.5 * depth - 2.5, depth], -1)
+    return torch.stack([2.4 * zoom * x, 2.4 * zoom * y, clip_z(depth), depth], -1)
+
+
+def clip_z(depth: Tensor) -> Tensor:
+    return 1.5 * depth - 2.5
 
 
 def flow(kind: str, batch: int, height: int, width: int) -> Tensor:

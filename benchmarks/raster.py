@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import situ3d
 
-from . import data, opengl
+from . import data, drtk, opengl
 from .measuring.workload import Bound, Call, Importer, Inputs, Workload, both
 
 
@@ -21,6 +22,17 @@ def rasterize(load: Importer, x: Inputs) -> Call:
     return lambda: dr.rasterize(context, x.positions, x.faces, x.size)
 
 
+def peel(load: Importer, x: Inputs) -> Call:
+    dr = load("nvdiffrast.torch")
+    context = dr.RasterizeCudaContext(device=x.positions.device)
+
+    def call() -> list[Any]:
+        with dr.DepthPeeler(context, x.positions, x.faces, x.size) as peeler:
+            return [peeler.rasterize_next_layer()[0] for _ in range(3)]
+
+    return call
+
+
 def samples_only(x: Inputs) -> Call:
     return lambda: situ3d.rasterize(x.positions, x.faces, x.size, derivatives=False).samples
 
@@ -33,6 +45,8 @@ def still_scene(mesh: Callable[[], data.Mesh], views: int, size: int) -> Inputs:
 
 # nvdiffrast snaps vertices to 1/16 pixel, so pixels near an edge can get the neighbouring face.
 SAMPLES = Bound(0.9, atol=0.01)
+# Each layer inherits the differences of those before it.
+LAYERS = Bound(0.8, atol=0.01)
 # Where faces are narrower than that, only the coverage can agree.
 COVERAGE = Bound(0.8, view=lambda output, _: (output != 0).any(-1))
 
@@ -52,10 +66,13 @@ def scenes(gpu: bool) -> Iterator[tuple[str, Callable[[], data.Mesh], int, int]]
 
 
 def workloads(gpu: bool) -> Iterator[Workload]:
-    drawing = both("nvdiffrast", rasterize)
+    drawing = both("nvdiffrast", rasterize, drtk=drtk.rasterize)
     for name, mesh, views, size in scenes(gpu):
         inputs = partial(scene, mesh, views, size)
         yield Workload("Rasterize", f"{name}, {views} × {size}²", inputs, *drawing, SAMPLES)
+    inputs = partial(scene, LARGE_TORUS, 8 if gpu else 1, 512)
+    detail = f"3 layers, 100k faces, {8 if gpu else 1} × 512²"
+    yield Workload("Depth peeling", detail, inputs, *both("nvdiffrast", peel), LAYERS)
     if not gpu:
         inputs, peers = partial(still_scene, LARGE_TORUS, 8, 512), {"llvmpipe": opengl.rasterize}
         detail = "samples only, 100k faces, 8 × 512²"

@@ -83,13 +83,17 @@ class Table:
                 if self.busy:
                     cells.append(" / ".join(number(each.busy_ms) for each in pair))
                 if self.gpu:
-                    cells.append(" / ".join(f"{each.peak_mib:,.0f}" for each in pair))
+                    cells.append(" / ".join(_mebibytes(each.peak_mib) for each in pair))
                 cells.append(
                     ratio(ours.deterministic_ms / ours.ms) if ours.deterministic_ms else ""
                 )
                 cells.append(ratio(ours.ms / ours.floor_ms))
                 cells.append(_agreement(result, variant) if stage == FORWARD else "")
                 yield f"| {' | '.join(cells)} |"
+
+
+def _mebibytes(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.0f}"
 
 
 def _agreement(result: Result, variant: str) -> str:

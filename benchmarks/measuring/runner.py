@@ -6,17 +6,17 @@ and timing one library after the other would credit that drift to one of them.
 
 import statistics
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
-from . import gauges
-from .workload import Call, Inputs, Workload, agreement
+from . import gauges, graphs
+from .workload import Call, Entrant, Inputs, Workload, agreement
 
 DROP_IN, FORWARD, BACKWARD = "drop-in", "forward", "forward_backward"
-_ONLY_ON = dict.fromkeys(("nvdiffrast", "envlight", "softsplat", "mmcv"), "cuda")
+_ONLY_ON = dict.fromkeys(("nvdiffrast", "envlight", "softsplat", "mmcv", "drtk"), "cuda")
 _ONLY_ON |= dict.fromkeys(("pykdtree", "scipy", "fpsample"), "cpu")
 ROUNDS = 5
 T = TypeVar("T")
@@ -94,7 +94,7 @@ def run(
         except Exception as error:
             give_up(name, error)
     sizes = {name: _bytes(each) for name, each in outputs.items()}
-    _compare(workload, inputs, outputs, ours, result)
+    _compare(workload, inputs, calls, outputs, ours, result)
     del outputs
 
     clock = _Clock(gpu, seconds, bandwidth, busy, set(ours), give_up)
@@ -105,7 +105,8 @@ def run(
             del calls[name]
             held = max(held - gauges.bytes_outside_torch(), 0)
             for timing in stages.values():
-                timing.peak_mib = (timing.peak_mib or 0) + held / gauges.MIB
+                if timing.peak_mib is not None:
+                    timing.peak_mib += held / gauges.MIB
     return result
 
 
@@ -113,17 +114,24 @@ def run(
 def _compare(
     workload: Workload,
     inputs: Inputs,
+    calls: dict[str, Call],
     outputs: dict[str, list[Tensor]],
     ours: Iterable[str],
     result: Result,
 ) -> None:
     bound = workload.bound
-    views = {name: [bound.view(each, inputs) for each in outputs[name]] for name in outputs}
+    translators = {name: getattr(calls[name], "first_output", None) for name in outputs}
+    views = {}
+    for name, translate in translators.items():
+        given = [translate(*outputs[name])] if translate else outputs[name]
+        views[name] = [bound.view(each, inputs) for each in given]
     for variant in (name for name in ours if name in views):
         # With no peer at hand, the drop-in vouches for the other variants.
         others = [name for name in views if name in workload.peers] or views.keys() & {DROP_IN}
         for other in (name for name in others if name != variant):
-            fraction = agreement(views[variant], views[other], bound)
+            compared = views[variant][: 1 if translators[other] else None]
+            atol = bound.atol + getattr(calls[other], "slack", 0)
+            fraction = agreement(compared, views[other], replace(bound, atol=atol))
             result.agreement[variant] = min(fraction, result.agreement.get(variant, 1))
             if fraction < bound.fraction:
                 result.problems.append(
@@ -138,6 +146,9 @@ class _Entry:
 
     call: Call
     traffic: int
+    is_graph: bool
+    """A graph keeps the mode in which it was captured, and holds its memory all the time."""
+
     rounds_ms: list[float] = field(default_factory=list)
     deterministic_rounds_ms: list[float] = field(default_factory=list)
     peak_mib: float | None = None
@@ -158,14 +169,16 @@ class _Clock:
         """By library, then by pass. A library that fails in either pass is left out."""
         tensors = _tensors(list(vars(inputs).values()))
         leaves = [each for each in tensors if each.requires_grad]
-        entries = {
-            name: _Entry(calls[name], _bytes(tensors) + size) for name, size in output_bytes.items()
-        }
+        traffic = {name: _bytes(tensors) + size for name, size in output_bytes.items()}
         with torch.no_grad():
-            forward = self.in_turns(entries)
+            forward = self.in_turns(
+                self.for_each(traffic, lambda n: _forward(calls[n], traffic[n]))
+            )
         if not leaves:
             return {name: {FORWARD: timing} for name, timing in forward.items()}
-        both = self.in_turns(self.for_each(forward, lambda n: _with_backward(entries[n], leaves)))
+        both = self.in_turns(
+            self.for_each(forward, lambda n: _with_backward(calls[n], traffic[n], leaves))
+        )
         return {name: {FORWARD: forward[name], BACKWARD: timing} for name, timing in both.items()}
 
     def for_each(self, names: Iterable[str], step: Callable[[str], T]) -> dict[str, T]:
@@ -192,6 +205,8 @@ class _Clock:
             torch.cuda.reset_peak_memory_stats()
             resident = torch.cuda.memory_allocated()
         entry.rounds_ms.append(gauges.elapsed_ms(entry.call, self.gpu, seconds))
+        if entry.is_graph:
+            return
         if self.gpu and is_first:
             entry.peak_mib = (torch.cuda.max_memory_allocated() - resident) / gauges.MIB
         if is_ours:
@@ -212,19 +227,28 @@ class _Clock:
         return timing
 
 
-def _with_backward(forward: _Entry, leaves: list[Tensor]) -> _Entry:
+def _forward(call: Call, traffic: int) -> _Entry:
+    return _entry(call, call, traffic)
+
+
+def _with_backward(forward: Call, traffic: int, leaves: list[Tensor]) -> _Entry:
     """Both passes, which have run once on return."""
+    leaves = list(forward.leaves) if isinstance(forward, Entrant) else leaves
 
     def outputs() -> list[Tensor]:
-        return [each for each in _tensors(forward.call()) if each.requires_grad]
+        return [each for each in _tensors(forward()) if each.requires_grad]
 
-    first = outputs()
-    gradients = [torch.rand_like(each) for each in first]
-    torch.autograd.grad(first, leaves, gradients)
-    return _Entry(
-        lambda: torch.autograd.grad(outputs(), leaves, gradients),
-        forward.traffic + _bytes(gradients + leaves),
-    )
+    def both() -> object:
+        return torch.autograd.grad(outputs(), leaves, gradients)
+
+    gradients = [torch.rand_like(each) for each in outputs()]
+    both()
+    return _entry(forward, both, traffic + _bytes(gradients + leaves))
+
+
+def _entry(forward: Call, timed: Call, traffic: int) -> _Entry:
+    graph = forward.graph if isinstance(forward, Entrant) else "none"
+    return _Entry(graphs.captured(timed) if graph == "whole" else timed, traffic, graph != "none")
 
 
 def _tensors(values: Any) -> list[Tensor]:

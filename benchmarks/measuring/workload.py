@@ -1,11 +1,11 @@
 """What a workload is, and how it reaches a library."""
 
 import importlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -18,6 +18,27 @@ Call = Callable[[], Any]
 
 Setup = Callable[[Inputs], Call]
 Importer = Callable[[str], Any]
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A `Call` that differs from the drop-in's in more than its speed."""
+
+    call: Call
+    leaves: Sequence[Tensor]
+    """The tensors that get its gradients, in place of those among the inputs."""
+
+    first_output: Callable[..., Tensor] | None = None
+    """Turns its outputs into the drop-in's first, which alone is compared. This is not timed."""
+
+    slack: float = 0.0
+    """How much further than the `Bound` allows its elements may differ."""
+
+    graph: Literal["none", "its own", "whole"] = "none"
+    """With "whole", the call and its backward pass are replayed as one CUDA graph."""
+
+    def __call__(self) -> Any:
+        return self.call()
 
 
 @dataclass(frozen=True)

@@ -133,6 +133,7 @@ class TensorCall {
     value.present = !value.items.empty();
     has_lists_ |= value.present;
     for (size_t item = 0; item < value.items.size(); ++item) {
+      if (argument.part == Argument::Part::gradient && object[item].is_none()) continue;
       if (!read_tensor(index, item, object[item], value.items[item])) return false;
     }
     return true;
@@ -177,9 +178,10 @@ class TensorCall {
     if (output.kind == ArgumentKind::array) return allocate(make, index, 0, value);
     nb::list tensors;
     value.present = true;
-    value.items.resize(call_[output.shaped_like_index].items.size());
+    value.items.resize(call_.item_count(index));
     for (size_t item = 0; item < value.items.size(); ++item) {
-      tensors.append(allocate(make, index, item, value.items[item]));
+      tensors.append(call_.is_written(index, item) ? allocate(make, index, item, value.items[item])
+                                                   : nb::none());
     }
     return tensors;
   }

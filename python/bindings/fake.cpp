@@ -23,8 +23,8 @@ class FakeCall final : Symbols {
     const Argument& argument = signature_.arguments[index];
     if (argument.kind == ArgumentKind::array) return allocate(index, 0);
     nb::list tensors;
-    for (size_t item = 0; item < call_[argument.shaped_like_index].items.size(); ++item) {
-      tensors.append(allocate(index, item));
+    for (size_t item = 0; item < call_.item_count(index); ++item) {
+      tensors.append(call_.is_written(index, item) ? allocate(index, item) : nb::none());
     }
     return tensors;
   }
@@ -34,7 +34,9 @@ class FakeCall final : Symbols {
     if (argument.kind == ArgumentKind::array) {
       value = array_of(argument, object);
     } else if (argument.kind == ArgumentKind::arrays) {
-      for (const nb::handle item : object) value.items.push_back(array_of(argument, item));
+      for (const nb::handle item : object) {
+        value.items.push_back(item.is_none() ? Value() : array_of(argument, item));
+      }
       value.present = !value.items.empty();
     } else if (argument.kind == ArgumentKind::sizes) {
       value.present = true;

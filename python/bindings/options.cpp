@@ -33,17 +33,20 @@ std::span<PyObject*> items_of(nb::handle object) {
 }
 
 bool read_sizes(const Argument& option, nb::handle object, Value& value, Call& call) {
-  const bool is_shape = option.part == Argument::Part::shape;
-  const int64_t high = is_shape ? std::numeric_limits<int64_t>::max() : option.high;
+  // A shape, or the flags for a list of gradients, may be of any length.
+  const bool is_free = option.part != Argument::Part::itself;
+  const int64_t high = is_free ? std::numeric_limits<int64_t>::max() : option.high;
+  if (option.part == Argument::Part::wish && object.ptr() == Py_False) return true;  // No list.
   PyObject* single = object.ptr();
   const auto items =
-      option.shape.terms.size() == 1 && !is_shape ? std::span(&single, 1) : items_of(object);
+      option.shape.terms.size() == 1 && !is_free ? std::span(&single, 1) : items_of(object);
   const std::span<int64_t> sizes = call.new_shape(items.size());
   value.shape = sizes;
   for (size_t axis = 0; axis < items.size(); ++axis) {
     if (!read_integer(items[axis], option.low, high, sizes[axis])) return false;
   }
-  return is_shape || items.size() == option.shape.terms.size();
+  if (is_free) return PyTuple_Check(object.ptr()) || PyList_Check(object.ptr());
+  return items.size() == option.shape.terms.size();
 }
 
 bool read_choice(const Argument& option, nb::handle object, double& index) {

@@ -30,7 +30,8 @@ from ._ops.shading.phong import phong
 from ._ops.shading.vertex_normals import vertex_normals
 from ._ops.texture.mipmaps import Mipmaps, build_mipmaps
 from ._ops.texture.sample import sample_texture
-from ._ops.textured.render import render_textured
+from ._ops.textured.render_mesh import Rendering, render_mesh
+from ._ops.textured.render_textured import render_textured
 
 __version__ = "0.1.0"
 
@@ -42,6 +43,7 @@ __all__ = [
     "Mipmaps",
     "Neighbors",
     "Raster",
+    "Rendering",
     "Voxels",
     "add_error",
     "add_s_error",
@@ -79,6 +81,7 @@ __all__ = [
     "read_flo",
     "read_image",
     "read_mesh",
+    "render_mesh",
     "render_textured",
     "sample_texture",
     "soft_silhouette",

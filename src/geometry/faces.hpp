@@ -35,17 +35,22 @@ struct Corners {
 
 SITU3D_FN Corners corners_of(const Mesh& mesh, Int face, Mask wanted) {
   const Mask exists = wanted && in_range(face, splat(static_cast<int32_t>(mesh.faces.shape[0])));
-  const Int3 vertices = gather<3>(rows_at(mesh.faces.data, face, 3), exists);
+  const Int3 vertices = gather<3>(short_rows_at(mesh.faces.data, face, 3), exists);
   return {face, vertices,
           exists && is_vertex(mesh, vertices[0]) && is_vertex(mesh, vertices[1]) &&
               is_vertex(mesh, vertices[2])};
 }
 
+template <class T>
+SITU3D_FN Pointers<T> vertex_rows(const View<T, 3>& per_vertex, int64_t image, Int vertex,
+                                  int channel = 0) {
+  return short_rows_at(per_vertex.item(image) + channel, vertex, per_vertex.row_size());
+}
+
 template <int Width>
 SITU3D_FN Vec<Float, Width> gather_vertex(const Mesh& mesh, int64_t image, Int vertex, Mask mask,
                                           int channel = 0) {
-  return gather<Width>(
-      rows_at(mesh.vertices.item(image) + channel, vertex, mesh.vertices.row_size()), mask);
+  return gather<Width>(vertex_rows(mesh.vertices, image, vertex, channel), mask);
 }
 
 template <int Width>
@@ -57,15 +62,18 @@ SITU3D_FN Vec<Vec<Float, Width>, 3> gather_corners(const Mesh& mesh, int64_t ima
 }
 
 /// Terms that add `values` to the rows of `per_vertex` at each corner.
-template <int Width>
-SITU3D_FN Terms<3, Width> corner_terms(const View<float, 3>& per_vertex, int64_t image,
-                                       const Corners& corners,
-                                       const Vec<Vec<Float, Width>, 3>& values, int channel = 0) {
-  const auto where = make_vec<3>([&](int k) {
-    return rows_at(per_vertex.item(image) + channel, corners.vertices[k], per_vertex.row_size());
-  });
+template <int Width, int Unused = -1>
+SITU3D_FN Terms<3, Width, Unused> corner_terms(const View<float, 3>& per_vertex, int64_t image,
+                                               const Corners& corners,
+                                               const Vec<Vec<Float, Width>, 3>& values,
+                                               int channel = 0) {
+  const auto where = make_vec<3>(
+      [&](int k) { return vertex_rows(per_vertex, image, corners.vertices[k], channel); });
   return {values, where, filled<Mask, 3>(uniform(true)), corners.face, corners.valid};
 }
+
+/// The word of a clip position on which nothing in a `PixelFrame` depends.
+constexpr int kClipDepth = 2;
 
 /// Homogeneous coordinates (x, y, w) in pixels, with the origin at a pixel's centre. Edge functions
 /// in this frame need no division, hold for vertices behind the camera, and lose few digits.
@@ -90,7 +98,7 @@ struct PixelFrame {
   SITU3D_FN Float4 vjp(const Float3& grad) const {
     const Float grad_x = grad[0] * half_width;
     const Float grad_y = grad[1] * half_height;
-    return {grad_x, grad_y, Float{}, grad[2] - grad_x * ndc_x - grad_y * ndc_y};
+    return {grad_x, grad_y, Float{}, mad(-grad_x, ndc_x, mad(-grad_y, ndc_y, grad[2]))};
   }
 };
 

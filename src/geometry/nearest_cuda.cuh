@@ -14,6 +14,10 @@ struct KeepNearest : Painter {
   Key* nearest;                 // Starts as `kNoFragment`.
   const Key* peeled = nullptr;  // Only fragments after these count.
 
+  SITU3D_FN void offer(int64_t pixel, Key key) const {
+    if (peeled == nullptr || key > peeled[pixel]) atomicMin(nearest + pixel, key);
+  }
+
   SITU3D_FN void draw_column(const Drawing<typename Painter::Patch>& drawing, int column) const {
     const auto& patch = drawing.patch;
     typename Painter::Column pixels(*this, drawing, column);
@@ -21,10 +25,7 @@ struct KeepNearest : Painter {
                     patch.left + column;
     SITU3D_NO_UNROLL
     for (int left = pixels.end - pixels.first; left > 0; --left) {
-      if (float depth; pixels.next(depth)) {
-        const Key key = visibility_key(depth, drawing.face);
-        if (peeled == nullptr || key > peeled[pixel]) atomicMin(nearest + pixel, key);
-      }
+      if (float depth; pixels.next(depth)) offer(pixel, visibility_key(depth, drawing.face));
       pixel += extent.width;
     }
   }

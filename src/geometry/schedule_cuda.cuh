@@ -5,7 +5,7 @@
 //
 //   Patch                         a rectangle of one face, with `left`, `bottom`, `width`, `height`
 //   set_up(image, face, patch)    fills in a small face's patch, or returns a large one's tiles
-//   tile(image, face, index)      the patch in one of those tiles
+//   tile(image, face, index)      the patch in one of those tiles, unless it has drawn that itself
 //   draw_column(drawing, column)  called by single lanes
 #pragma once
 

@@ -3,8 +3,14 @@
 //   accumulate_over_pixels(ctx, name, extent, totals, kernel)
 //
 // zeroes `totals` and calls `kernel(strip, sums)`. The kernel hands its terms to `sums.add`, in
-// packets of `Kernel::kWidth` floats. In deterministic mode it is run twice, so any other output
+// packets of one to four floats. In deterministic mode it is run twice, so any other output
 // must be overwritten, not updated. It may be left out while `sums.is_rehearsal()`.
+//
+// Several kernels can add to the same totals inside `accumulate`, through `scatter` or through
+//
+//   scatter_marked(ctx, name, marks, sink, kernel)
+//
+// which calls `kernel(pixels, sums)` for the few pixels whose byte is not zero, and perhaps others.
 #pragma once
 
 #include <span>
@@ -14,18 +20,26 @@
 
 namespace situ3d::inline SITU3D_TARGET {
 
-/// In one accumulation: as many as a texture has levels.
-constexpr int kMaxTotals = 17;
+/// In one accumulation: as many as a texture has levels, and a few for the mesh that it covers.
+constexpr int kMaxTotals = 20;
 
 /// What each lane adds to `Rows` places at once, such as a face's vertices or a quad of texels.
 /// Lanes with equal keys name the same places, and are summed before memory is touched.
-template <int Rows, int Width>
+/// The word at `Unused`, if there is one, gets zero.
+template <int Rows, int Width, int Unused = -1>
 struct Terms {
   Vec<Vec<Float, Width>, Rows> values;
   Vec<Pointers<float>, Rows> where;
   Vec<Mask, Rows> wanted;
   Int key;
   Mask active;
+  /// All rows are wanted, each odd one directly follows the one before it in memory, and their
+  /// total goes on for a packet either side.
+  bool in_pairs = false;
+
+  SITU3D_FN Vec<Float, Width> packet(int row) const {
+    return make_vec<Width>([&](int i) { return i == Unused ? Float{} : values[row][i]; });
+  }
 };
 
 }  // namespace situ3d::inline SITU3D_TARGET
@@ -40,11 +54,11 @@ namespace situ3d::inline SITU3D_TARGET {
 
 /// Keeps terms in registers for as long as each lane's key stays the same. Without it, the
 /// vertices of a face that fills the screen are hit so often that they set the pace.
-template <int Rows, int Width>
+template <int Rows, int Width, int Unused = -1>
 class HeldTerms {
  public:
   template <class Sums>
-  SITU3D_FN void add(Sums& sums, const Terms<Rows, Width>& terms) {
+  SITU3D_FN void add(Sums& sums, const Terms<Rows, Width, Unused>& terms) {
     if (!any(terms.active && (!held_.active || terms.key != held_.key))) {
       SITU3D_UNROLL
       for (int row = 0; row < Rows; ++row) {
@@ -63,7 +77,7 @@ class HeldTerms {
   }
 
  private:
-  Terms<Rows, Width> held_ = {};
+  Terms<Rows, Width, Unused> held_ = {};
 };
 
 struct FastSink {

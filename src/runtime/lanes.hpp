@@ -5,6 +5,8 @@
 // branch only on `any(mask)` or on plain scalars, so all lanes stay together.
 //
 //   Pointers<T>, rows_at(base, row, row_size)   an address per lane, computed in 64 bits
+//   short_rows_at(base, row, row_size)          faster, for rows >= 0 of under 2^30 words
+//   gather_pair(pointers, mask)                 two packets of 3; it may read a word either side
 //   gather<N>(pointers, mask)                   1 to 4 consecutive words per lane, zero if masked
 //   maybe(mask)                                 like `any`, but a warp may part ways on it
 //   min, max, clamp                             a NaN first argument gives the bound
@@ -43,7 +45,9 @@ SITU3D_FN Mask is_finite(Float x) { return abs(x) <= std::numeric_limits<float>:
 SITU3D_FN Mask uniform(bool condition) { return splat(static_cast<int32_t>(condition)) != 0; }
 
 /// 0 <= index < count.
-SITU3D_FN Mask in_range(Int index, Int count) { return index >= 0 && index < count; }
+SITU3D_FN Mask in_range(Int index, Int count) {
+  return as_unsigned(index) < as_unsigned(max(count, Int{}));
+}
 
 /// 1 / x, or zero where that is not finite.
 SITU3D_FN Float reciprocal_or_zero(Float x) {
@@ -54,6 +58,23 @@ SITU3D_FN Float reciprocal_or_zero(Float x) {
 template <int N>
 SITU3D_FN Vec<Float, N> mad(const Vec<Float, N>& a, Float scale, const Vec<Float, N>& offset) {
   return make_vec<N>([&](int i) { return mad(a[i], scale, offset[i]); });
+}
+
+template <int N>
+SITU3D_FN Float mad_dot(const Vec<Float, N>& a, const Vec<Float, N>& b) {
+  Float total = a[0] * b[0];
+  SITU3D_UNROLL
+  for (int i = 1; i < N; ++i) total = mad(a[i], b[i], total);
+  return total;
+}
+
+/// `cross(a, b) + offset`.
+SITU3D_FN Float3 mad_cross(const Float3& a, const Float3& b, const Float3& offset) {
+  return make_vec<3>([&](int i) {
+    const int j = (i + 1) % 3;
+    const int k = (i + 2) % 3;
+    return mad(a[j], b[k], mad(-a[k], b[j], offset[i]));
+  });
 }
 
 template <int N>
@@ -93,6 +114,23 @@ void with_packet_width([[maybe_unused]] int64_t channels, const Function& f) {
     if (channels % 2 == 0) return f(std::integral_constant<int, 2>{});
   }
   f(std::integral_constant<int, 1>{});
+}
+
+/// The same choice inside a kernel, for one whose other code is too long to repeat for each width.
+/// Calls `f(width, channel)` for each packet.
+template <class Function>
+SITU3D_FN void for_each_packet(int32_t channels, const Function& f) {
+  const auto in_packets_of = [&](auto width) {
+    SITU3D_NO_UNROLL
+    for (int32_t channel = 0; channel < channels; channel += width()) f(width, channel);
+  };
+  if constexpr (kManyVariants) {
+    const auto count = static_cast<uint32_t>(channels);
+    if (count % 4 == 0) return in_packets_of(std::integral_constant<int, 4>{});
+    if (count % 3 == 0) return in_packets_of(std::integral_constant<int, 3>{});
+    if (count % 2 == 0) return in_packets_of(std::integral_constant<int, 2>{});
+  }
+  in_packets_of(std::integral_constant<int, 1>{});
 }
 
 }  // namespace situ3d::inline SITU3D_TARGET

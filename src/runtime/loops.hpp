@@ -4,7 +4,8 @@
 //   for_each_pixel(ctx, name, extent, kernel)   calls kernel(Pixels), on lanes
 //
 // `Pixels` is one pixel per lane, all of one image; lanes past the image's border are not `active`.
-// It loads and stores packets of channels in any view of that extent. A `Strip` is a run of
+// It loads and stores packets of channels in any view of that extent, and loads those of the pixels
+// `beside` it, at an offset in the view. A `Strip` is a run of
 // neighbouring `Pixels` that one thread or warp visits in turn, for kernels that carry state.
 #pragma once
 

@@ -114,6 +114,24 @@ WRITTEN_OUT = {
         "near": 0.6,
         "clip_barycentrics": True,
     },
+    "render_mesh": {
+        **SCENE,
+        "attributes": Made(
+            "B V C", lambda shape, _: [torch.rand(shape), torch.rand(shape[0], 4, 2)]
+        ),
+        "attribute_faces": Made("F 3", lambda shape, _: [None, torch.randint(4, shape)]),
+        "textures": Made(
+            "B S Q C", lambda shape, _: [torch.rand(shape), torch.rand(shape[0], 4, 4, 3)]
+        ),
+        "uvs": floats("B N 2"),
+        "uv_faces": indices("F 3", "N"),
+        "mipmaps": None,
+        "boundary": "clamp",
+        "antialias": True,
+        "topology": indices("F 3", "V"),
+        "return_coverage": True,
+        "return_raster": True,
+    },
     "render_textured": {
         **SCENE,
         "uvs": floats("B N 2"),

@@ -34,6 +34,12 @@ def _ranges(positions, faces):
     return situ3d.rasterize(positions[0], faces, SIZE, ranges=ranges, derivatives=False).samples
 
 
+def _render_mesh(positions, faces, uvs, attribute, texture):
+    layers = {"attributes": [attribute, uvs], "textures": [texture, texture[:5, :, :2]]}
+    images = situ3d.render_mesh(positions, faces, SIZE, **layers, uvs=uvs, return_coverage=True)
+    return [*images.attributes, *images.textures, images.coverage]
+
+
 def _clouds():
     return [torch.rand(2, 1100, 3), torch.rand(2, 90, 3), torch.tensor([1100, 700])]
 
@@ -135,6 +141,10 @@ OPERATORS = {
     "soft_silhouette": (
         lambda p, f: situ3d.soft_silhouette(p, f, SIZE, sigma=3e-3, near=1.0),
         _soft_mesh,
+    ),
+    "render_mesh": (
+        _render_mesh,
+        lambda: [*_mesh(), torch.rand(60, 2), torch.rand(2, 60, 4), torch.rand(12, 16, 3)],
     ),
     "render_textured": (
         lambda p, f, uvs, t: situ3d.render_textured(p, f, uvs, t, SIZE),

@@ -120,12 +120,12 @@ class Derivative:
                 values = _replaced(values, index, None)
         kept, ctx.lengths = self._kept(values), None
         if any(self._lists(values)):
-            ctx.lengths = lengths_of(kept), lengths_of(self.inputs(values))
+            ctx.lengths = [lengths_of(x) for x in (kept, self.inputs(values), self.outputs(values))]
             kept = flat(kept)
         ctx.save_for_backward(*kept)
 
     def gradients(self, ctx: Any, grads: Values, wanted: Values) -> Sequence[Any]:
-        """`wanted` and the result have an entry for each tensor that can have a gradient."""
+        """`grads`, `wanted` and the result have an entry for each differentiable tensor."""
         if grads[0] is None and all(grad is None for grad in grads):
             return (None,) * len(wanted)
         if ctx.lengths is not None:
@@ -136,9 +136,9 @@ class Derivative:
         return self.rule(*kept, *grads, *wanted, *ctx.options)
 
     def _gradients_with_lists(self, ctx: Any, grads: Values, wanted: Values) -> Sequence[Any]:
-        of_kept, of_inputs = ctx.lengths
-        wishes = [any(x) if isinstance(x, list) else x for x in nested(wanted, of_inputs)]
-        found = self.rule(*nested(ctx.saved_tensors, of_kept), *grads, *wishes, *ctx.options)
+        of_kept, of_inputs, of_outputs = ctx.lengths
+        kept, wishes = nested(ctx.saved_tensors, of_kept), nested(wanted, of_inputs)
+        found = self.rule(*kept, *nested(grads, of_outputs), *wishes, *ctx.options)
         pairs = zip(found, of_inputs, strict=True)
         return flat([[None] * count if count and each is None else each for each, count in pairs])
 

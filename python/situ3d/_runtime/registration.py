@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from .autograd import Derivative, Values
-from .lists import flat, lengths_of
+from .lists import Lengths, flat, lengths_of, nested
 from .signature import Argument
 
 Compute = Callable[[Values], Sequence[Any]]
@@ -34,7 +34,17 @@ _SCHEMA_TYPES = {
 
 def _parameter(argument: Argument) -> str:
     kind = "SymInt" if argument.is_one_size else _SCHEMA_TYPES[argument.kind]
+    if argument.kind == "arrays" and argument.part == "gradient":
+        kind = "Tensor?[]"
     return f"{kind}{'?' if argument.optional and argument.kind != 'arrays' else ''} {argument.name}"
+
+
+def _grouped(items: Sequence[Any], lengths: Lengths) -> list[Any]:
+    """Like `nested`, but a list with nothing in it is None, as in an eager call."""
+    return [
+        None if isinstance(value, list) and all(x is None for x in value) else value
+        for value in nested(items, lengths)
+    ]
 
 
 class Registered:
@@ -62,41 +72,31 @@ class Registered:
         """`inputs` have been converted. The outputs are those of an eager call."""
         outputs = self._read(inputs, self.overload(*inputs))
         return tuple(
-            value if value is None or argument.differentiable else value.detach()
+            value.detach() if isinstance(value, Tensor) and not argument.differentiable else value
             for argument, value in zip(self._outputs, outputs, strict=True)
         )
 
-    def _length(self, output: Argument, inputs: Sequence[Any]) -> int | None:
-        return len(inputs[output.shaped_like]) if output.kind == "arrays" else None
-
     def _compute(self, compute: Compute, *inputs: Any) -> list[Tensor]:
         first = next(value for value in inputs if isinstance(value, Tensor))
-        results: list[Tensor] = []
-        for argument, value in zip(self._outputs, compute(inputs), strict=True):
-            if value is None:
-                count = self._length(argument, inputs)
-                value = [
-                    first.new_empty(0, dtype=_NOT_WRITTEN)
-                    for _ in range(1 if count is None else count)
-                ]
-            results += flat([value])
-        return results
+        results: list[Tensor | None] = []
+        for count, value in zip(self._lengths(inputs), compute(inputs), strict=True):
+            results += [None] * count if value is None and count is not None else flat([value])
+        return [first.new_empty(0, dtype=_NOT_WRITTEN) if x is None else x for x in results]
 
     def _read(self, inputs: Sequence[Any], results: Sequence[Tensor]) -> list[Any]:
         """The inverse of `_compute`."""
-        outputs, at = [], 0
-        for argument in self._outputs:
-            count = self._length(argument, inputs)
-            items = list(results[at : at + (1 if count is None else count)])
-            at += len(items)
-            written = len(items) > 0 and items[0].dtype != _NOT_WRITTEN
-            outputs.append((items[0] if count is None else items) if written else None)
-        return outputs
+        return _grouped(
+            [None if x.dtype == _NOT_WRITTEN else x for x in results], self._lengths(inputs)
+        )
+
+    def _lengths(self, inputs: Sequence[Any]) -> Lengths:
+        return [len(inputs[x.shaped_like]) if x.kind == "arrays" else None for x in self._outputs]
 
     def _setup_context(self, ctx: Any, inputs: Any, output: Any) -> None:
         values = [*inputs, *self._read(inputs, output)]
         ctx.input_lengths = lengths_of(inputs)
-        ctx.written = [x is not None for x in values[len(inputs) :]]
+        ctx.output_lengths = self._lengths(inputs)
+        ctx.written = [x.dtype != _NOT_WRITTEN for x in output]
         for index, argument in enumerate(self._inputs):
             if argument.kind == "arrays":
                 values[index] = list(values[index]) or None
@@ -109,12 +109,9 @@ class Registered:
         self._derivative.save(ctx, tuple(values))
 
     def _backward(self, ctx: Any, grads: Sequence[Any]) -> Values:
-        # Only backward passes have lists among their outputs, and they refuse whatever they get.
-        of_outputs = tuple(
-            grad if written else None
-            for argument, grad, written in zip(self._outputs, grads, ctx.written, strict=False)
-            if argument.differentiable
-        )
+        grads = [x if written else None for x, written in zip(grads, ctx.written, strict=True)]
+        by_output = zip(self._outputs, _grouped(grads, ctx.output_lengths), strict=True)
+        of_outputs = flat(grad for argument, grad in by_output if argument.differentiable)
         found = iter(self._derivative.gradients(ctx, of_outputs, ctx.wanted))
         gradients: list[Any] = []
         for argument, count in zip(self._inputs, ctx.input_lengths, strict=True):

@@ -40,7 +40,7 @@ class Argument:
 
     @property
     def is_one_size(self) -> bool:
-        return self.kind == "sizes" and self.part != "shape" and "," not in self.shape
+        return self.kind == "sizes" and self.part == "itself" and "," not in self.shape
 
 
 def arguments_of(signature: Signature) -> list[Argument]:
@@ -60,7 +60,8 @@ def convert(argument: Argument, value: Any, first: Tensor | None) -> Any:
     if kind == "arrays":
         if not isinstance(value, (list, tuple)):
             raise TypeError(f"`{name}` must be a list of tensors, got {type(value).__name__}")
-        return [_tensor(argument, item, first) for item in value]
+        has_gaps = argument.part == "gradient"
+        return [None if x is None and has_gaps else _tensor(argument, x, first) for x in value]
     if kind == "flag":
         return take.truth(name, value)
     if kind == "real":
@@ -73,6 +74,8 @@ def convert(argument: Argument, value: Any, first: Tensor | None) -> Any:
         return take.integer(name, value, argument.low, argument.high)
     if argument.part == "shape":
         return list(value)
+    if argument.part == "wish":  # An absent list has one flag.
+        return [int(each) for each in value] if isinstance(value, (list, tuple)) else [int(value)]
     return take.height_and_width(name, value, argument.high)
 
 

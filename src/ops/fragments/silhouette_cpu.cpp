@@ -71,7 +71,7 @@ void SilhouetteBackwardJob::run<kTarget>(const Context& ctx) const {
   const int64_t faces = scene.meshes.faces.shape[1];
   const std::span<float> totals(grad_positions.data, grad_positions.size());
   accumulate(ctx, "soft_silhouette_backward", std::span(&totals, 1), [&](const auto& sink) {
-    ShardedTotals shared(sink, std::integral_constant<int, 4>{});
+    ShardedTotals shared(sink);
     WorkQueue queue(ctx, scene.images * faces, 64);
     queue.run([&](int) {
       ThreadSums sums(shared);

@@ -1,7 +1,7 @@
 // The definitions of `edge_topology` and `antialias`.
 #pragma once
 
-#include "geometry/mesh.hpp"
+#include "ops/raster/jobs.hpp"
 #include "runtime/operator/definition.hpp"
 
 namespace situ3d {
@@ -10,8 +10,10 @@ struct EdgeTopologyOp : Definition {
   Input<int32_t, 2> faces = input("faces", "faces, 3");
   Output<int32_t, 2> topology = output("topology", "faces, 3");
 
-  template <Target>
-  void forward(const Context& ctx) const;
+  template <Target On>
+  void forward(const Context& ctx) const {
+    PairEdgesJob{faces, topology}.run<On>(ctx);
+  }
 };
 
 struct AntialiasOp : Definition {
@@ -19,7 +21,7 @@ struct AntialiasOp : Definition {
   DiffInput<float, 4> color = input("color", "images, height, width, channels");
   DiffInput<float, 3> positions = input("positions", "images? or 1, vertices, 4");
   Input<int32_t, 2> faces = input("faces", "faces, 3");
-  Input<int32_t, 2> topology = input("topology", "faces, 3").not_kept();
+  Input<int32_t, 2> topology = input("topology", "faces, 3").optional().not_kept();
   /// Applied by the gradient rule in Python.
   Option<double> position_gradient_scale = option("position_gradient_scale");
   DiffOutput<float, 4> blended = output("blended", "images, height, width, channels");

@@ -80,18 +80,18 @@ struct Barycentrics {
   SITU3D_FN Vec<Float3, 3> vjp(const Float3& grad_weights, const Float3& grad_dx,
                                const Float3& grad_dy) const {
     const auto through_normalization = [&](const Float3& grad) {
-      return (grad - filled<Float, 3>(dot(grad, weights))) * scale;
+      return (grad - filled<Float, 3>(mad_dot(grad, weights))) * scale;
     };
     const Float3 grad_areas_dx = through_normalization(grad_dx);
     const Float3 grad_areas_dy = through_normalization(grad_dy);
     const Float3 via_weights =
-        grad_weights - (grad_dx * sum(areas_dx) + grad_dy * sum(areas_dy)) * scale;
-    const Float via_scale = (dot(grad_dx, weights_dx) + dot(grad_dy, weights_dy)) * scale;
+        mad(grad_dx, -sum(areas_dx) * scale, mad(grad_dy, -sum(areas_dy) * scale, grad_weights));
+    const Float via_scale = (mad_dot(grad_dx, weights_dx) + mad_dot(grad_dy, weights_dy)) * scale;
     const Float3 grad_areas = through_normalization(via_weights) - filled<Float, 3>(via_scale);
 
-    const Float3 grad_x = cross(y, grad_areas) + cross(grad_areas_dy, w);
-    const Float3 grad_y = cross(grad_areas, x) + cross(w, grad_areas_dx);
-    const Float3 grad_w = cross(grad_areas_dx, y) + cross(x, grad_areas_dy);
+    const Float3 grad_x = mad_cross(y, grad_areas, mad_cross(grad_areas_dy, w, {}));
+    const Float3 grad_y = mad_cross(grad_areas, x, mad_cross(w, grad_areas_dx, {}));
+    const Float3 grad_w = mad_cross(grad_areas_dx, y, mad_cross(x, grad_areas_dy, {}));
     return make_vec<3>([&](int k) { return Float3{grad_x[k], grad_y[k], grad_w[k]}; });
   }
 };

@@ -27,6 +27,8 @@ struct Viewport {
   int32_t width;
   int32_t height;
   bool cull_backfaces;
+
+  SITU3D_FN Box box() const { return {0, 0, width - 1, height - 1}; }
 };
 
 struct alignas(16) Patch {
@@ -151,9 +153,9 @@ struct ScreenFace {
 
   ScreenFace() = default;
 
-  SITU3D_FN ScreenFace(const Mesh& mesh, int64_t image, int32_t face, const Viewport& viewport) {
-    clip = face_positions(mesh, image, face);
-    snapped = make_vec<3>([&](int k) { return snap(clip[k], viewport); });
+  /// Complete only if it turns out `small`.
+  SITU3D_FN ScreenFace(const Vec<Snapped, 3>& corners, const Viewport& viewport)
+      : snapped(corners) {
     const auto& [a, b, c] = snapped.items;
     if (a.valid && b.valid && c.valid) {
       const Box subpixels{std::min(std::min(a.x, b.x), c.x), std::min(std::min(a.y, b.y), c.y),
@@ -166,16 +168,25 @@ struct ScreenFace {
               subpixels.top - subpixels.bottom < kSmallSide * kSubpixels && fabsf(a.depth) <= 2 &&
               fabsf(b.depth) <= 2 && fabsf(c.depth) <= 2;
     }
-    if (!small) {
-      const bool finite = sum(clip[0] * 0.0F + clip[1] * 0.0F + clip[2] * 0.0F) == 0;
-      if (!finite || outside_frustum(clip)) {
-        box = {};
-      } else if (!(a.valid && b.valid && c.valid)) {
-        box = clipped_bounds(clip, viewport);
-      }
-    }
-    box = box & Box{0, 0, viewport.width - 1, viewport.height - 1};
+    box = box & viewport.box();
   }
+
+  SITU3D_FN ScreenFace(const Vec<ClipPosition, 3>& corners, const Viewport& viewport)
+      : ScreenFace(Vec<Snapped, 3>{snap(corners[0], viewport), snap(corners[1], viewport),
+                                   snap(corners[2], viewport)},
+                   viewport) {
+    clip = corners;
+    if (small) return;
+    const bool finite = sum(clip[0] * 0.0F + clip[1] * 0.0F + clip[2] * 0.0F) == 0;
+    if (!finite || outside_frustum(clip)) {
+      box = {};
+    } else if (!(snapped[0].valid && snapped[1].valid && snapped[2].valid)) {
+      box = clipped_bounds(clip, viewport) & viewport.box();
+    }
+  }
+
+  SITU3D_FN ScreenFace(const Mesh& mesh, int64_t image, int32_t face, const Viewport& viewport)
+      : ScreenFace(face_positions(mesh, image, face), viewport) {}
 };
 
 /// The one patch of a small face whose box is not empty.
@@ -248,18 +259,27 @@ class LargeFace {
       const Edge& edge = edges_[k];
       // An edge function this far from zero keeps its sign across the tile.
       constexpr int64_t kFar = int64_t{1} << 30;
-      const int64_t value =
-          edge.origin + int64_t{edge.dx} * box.left + int64_t{edge.dy} * box.bottom;
+      const int64_t value = edge.at(box.left, box.bottom);
       patch.edges[k] = static_cast<int32_t>(value < -kFar ? -kFar : value > kFar ? kFar : value);
       patch.edges_dx[k] = edge.dx;
       patch.edges_dy[k] = edge.dy;
     }
     if (!patch.may_cover()) return {};
-    const Vec<double, 3> corner{1.0 * box.left * kSubpixels, 1.0 * box.bottom * kSubpixels, 1.0};
-    patch.depth = static_cast<float>(dot(plane_, corner));
-    patch.depth_dx = static_cast<float>(plane_[0] * kSubpixels);
-    patch.depth_dy = static_cast<float>(plane_[1] * kSubpixels);
+    set_depth(patch);
     return patch;
+  }
+
+  SITU3D_FN const Box& box() const { return box_; }
+
+  /// For one pixel of `box()`, what the patch in its tile would say.
+  SITU3D_FN bool covers(int32_t x, int32_t y) const {
+    return (edges_[0].at(x, y) | edges_[1].at(x, y) | edges_[2].at(x, y)) >= 0;
+  }
+
+  SITU3D_FN float depth_at(int32_t x, int32_t y) const {
+    Patch patch{std::max(x & -kTileSide, box_.left), std::max(y & -kTileSide, box_.bottom)};
+    set_depth(patch);
+    return patch.depth_at(static_cast<float>(x - patch.left), static_cast<float>(y - patch.bottom));
   }
 
  private:
@@ -267,7 +287,19 @@ class LargeFace {
     int64_t origin;
     int32_t dx;
     int32_t dy;
+
+    SITU3D_FN int64_t at(int32_t x, int32_t y) const {
+      return origin + int64_t{dx} * x + int64_t{dy} * y;
+    }
   };
+
+  SITU3D_FN void set_depth(Patch& patch) const {
+    const Vec<double, 3> corner{1.0 * (patch.left * kSubpixels), 1.0 * (patch.bottom * kSubpixels),
+                                1.0};
+    patch.depth = static_cast<float>(dot(plane_, corner));
+    patch.depth_dx = static_cast<float>(plane_[0] * kSubpixels);
+    patch.depth_dy = static_cast<float>(plane_[1] * kSubpixels);
+  }
 
   // Between snapped vertices the line is already integral, and the one `small_patch` makes.
   // Otherwise it is rounded, alike for both signs, and pinned to a snapped end if there is one,
@@ -300,9 +332,8 @@ SITU3D_FN float drawn_depth(const Mesh& mesh, int64_t image, int32_t face, int32
   if (face < 0 || face >= mesh.faces.shape[0]) return kNothing;
   const ScreenFace screen(mesh, image, face, viewport);
   if (screen.box.empty()) return kNothing;
-  const Patch patch = screen.small
-                          ? small_patch(screen, viewport)
-                          : LargeFace(screen, viewport).patch(x / kTileSide, y / kTileSide);
+  if (!screen.small) return LargeFace(screen, viewport).depth_at(x, y);
+  const Patch patch = small_patch(screen, viewport);
   return patch.depth_at(static_cast<float>(x - patch.left), static_cast<float>(y - patch.bottom));
 }
 

@@ -53,7 +53,7 @@ struct DrawFewFaces {
     const int rows = std::min(viewport.height - bottom, +kTileSide);
     const Strip strip{extent_of(write.samples), blockIdx.z,
                       blockIdx.x * kTileSide + warp_index() * 8 + lane_index() % 8,
-                      bottom + lane_index() / 8, (rows + 3) / 4};
+                      as_unsigned(bottom + lane_index() / 8), (rows + 3) / 4};
     SITU3D_NO_UNROLL
     for (int step = 0; step < strip.size(); ++step) {
       Key nearest = kNoFragment;

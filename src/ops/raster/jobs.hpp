@@ -1,4 +1,5 @@
-// Drawing faces, which `rasterize` and `render_textured` share. Absent views have null data.
+// Drawing faces and finding their silhouettes, which the fused steps share. Absent views have null
+// data.
 #pragma once
 
 #include "geometry/mesh.hpp"
@@ -24,6 +25,24 @@ struct RasterizeJob {
     for (const FaceRange& other : ranges) longest = other.count > longest ? other.count : longest;
     return longest;
   }
+
+  template <Target>
+  void run(const Context& ctx) const;
+};
+
+struct FindCrossingsJob {
+  Mesh mesh;
+  View<const int32_t, 2> topology;  // It is built if absent.
+  View<const float, 4> samples;     // With one channel, only their ids.
+  View<uint8_t, 3> crossings;
+
+  template <Target>
+  void run(const Context& ctx) const;
+};
+
+struct PairEdgesJob {
+  View<const int32_t, 2> faces;
+  View<int32_t, 2> topology;
 
   template <Target>
   void run(const Context& ctx) const;

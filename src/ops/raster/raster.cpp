@@ -47,8 +47,8 @@ void interpolate(const Context& ctx, View<const float, 3> attributes, View<const
   Checker("interpolate")
       .that(derivatives.has_value() == value_derivatives.has_value(),
             "`derivatives` and `value_derivatives` must come together");
-  kInterpolate.forward(ctx,
-                       {attributes, faces, samples, derivatives, values, value_derivatives, {}});
+  kInterpolate.forward(
+      ctx, {attributes, faces, samples, derivatives, {}, values, value_derivatives, {}});
 }
 
 void interpolate_backward(const Context& ctx, View<const float, 3> attributes,
@@ -65,6 +65,7 @@ void interpolate_backward(const Context& ctx, View<const float, 3> attributes,
                               faces,
                               {samples, grad_samples},
                               {derivatives, grad_derivatives},
+                              {},
                               {{}, grad_values},
                               {{}, grad_value_derivatives},
                               {}});

@@ -5,11 +5,9 @@ namespace situ3d {
 namespace {
 
 struct RasterizeBackward : RasterizeOp {
-  static constexpr int kWidth = 4;
-
   template <class Sums>
   SITU3D_FN void operator()(const Strip& strip, Sums& sums) const {
-    HeldTerms<3, kWidth> held;
+    HeldTerms<3, 4, kClipDepth> held;
     for (int step = 0; step < strip.size(); ++step) {
       const Pixels pixels = strip[step];
       const Int face = decode_face(pixels.load<1>(samples, 3)[0]);
@@ -29,8 +27,9 @@ struct RasterizeBackward : RasterizeOp {
                                {grad_slopes[1], grad_slopes[3]});
       corners.valid =
           corners.valid && b.scale != 0.0F && (is_nonzero(grad) || is_nonzero(grad_slopes));
-      held.add(sums, corner_terms(positions.grad, pixels.image, corners,
-                                  make_vec<3>([&](int k) { return frame.vjp(grads[k]); })));
+      held.add(sums, corner_terms<4, kClipDepth>(
+                         positions.grad, pixels.image, corners,
+                         make_vec<3>([&](int k) { return frame.vjp(grads[k]); })));
     }
     held.flush(sums);
   }

@@ -12,13 +12,51 @@ struct Layer {
   int32_t* faces;
 };
 
+/// Snaps each vertex once, rather than twice for each face that uses it.
+class SnappedMesh {
+ public:
+  SnappedMesh(const Context& ctx, const RasterizeJob& job)
+      : mesh_(job.mesh),
+        viewport_(viewport_of(job)),
+        memory_(ctx, mesh_.vertices.size() / 4),
+        snapped_{memory_.data(), {mesh_.vertices.shape[0], mesh_.vertices.shape[1]}} {
+    for_each_index(ctx, "rasterize.snap", snapped_.size(), [&](int64_t vertex) {
+      const auto clip = make_vec<4>([&](int i) { return mesh_.vertices.data[4 * vertex + i]; });
+      memory_.data()[vertex] = snap(clip, viewport_);
+    });
+  }
+
+  SITU3D_FN ScreenFace face(int64_t image, int32_t face) const {
+    const Snapped* vertices = snapped_.item(image);
+    const ScreenFace screen(
+        make_vec<3>([&](int k) {
+          const int32_t index = mesh_.faces.data[int64_t{face} * 3 + k];
+          return static_cast<uint32_t>(index) < snapped_.shape[1] ? vertices[index] : Snapped{};
+        }),
+        viewport_);
+    return screen.small ? screen : any_face(image, face);
+  }
+
+ private:
+  SITU3D_RARE ScreenFace any_face(int64_t image, int32_t face) const {
+    return {mesh_, image, face, viewport_};
+  }
+
+  Mesh mesh_;
+  Viewport viewport_;
+  Scratch<Snapped> memory_;
+  View<const Snapped, 2> snapped_;
+};
+
 class Band {
  public:
   /// Rows are padded so that a full register can start at any column.
   static int64_t pitch(const RasterizeJob& job) { return job.samples.shape[2] + kLanes; }
 
-  Band(const RasterizeJob& job, const BandOfFaces& faces, Layer nearest, Layer peeled)
+  Band(const RasterizeJob& job, const SnappedMesh& mesh, const BandOfFaces& faces, Layer nearest,
+       Layer peeled)
       : job_(job),
+        mesh_(mesh),
         viewport_(viewport_of(job)),
         image_(faces.image),
         index_(faces.index),
@@ -64,7 +102,7 @@ class Band {
   }
 
   void draw_face(int32_t face) const {
-    const ScreenFace screen(job_.mesh, image_, face, viewport_);
+    const ScreenFace screen = mesh_.face(image_, face);
     if (screen.small) return draw_patch(small_patch(screen, viewport_), face);
     const LargeFace large(screen, viewport_);
     for (int tile = screen.box.tiles().left; tile <= screen.box.tiles().right; ++tile) {
@@ -100,6 +138,7 @@ class Band {
   }
 
   const RasterizeJob& job_;
+  const SnappedMesh& mesh_;
   Viewport viewport_;
   int64_t image_;
   int index_;
@@ -119,9 +158,10 @@ void RasterizeJob::run<kTarget>(const Context& ctx) const {
   const int64_t size = band_size * layers * band_workers(ctx, extent_of(samples));
   const Scratch<float> depths(ctx, size);
   const Scratch<int32_t> faces(ctx, size);
+  const SnappedMesh snapped(ctx, *this);
   const auto box_of = [&](int64_t image, int32_t index) {
     const auto [first, count] = range(image);
-    return index < count ? ScreenFace(mesh, image, first + index, viewport_of(*this)).box : Box{};
+    return index < count ? snapped.face(image, first + index).box : Box{};
   };
   for_each_band(ctx, extent_of(samples), longest_range(), box_of,
                 [&](const BandOfFaces& band, int worker) {
@@ -129,7 +169,7 @@ void RasterizeJob::run<kTarget>(const Context& ctx) const {
                     const int64_t start = (worker * layers + index) * band_size;
                     return Layer{depths.data() + start, faces.data() + start};
                   };
-                  Band(*this, band, layer(0), layer(layers - 1)).render(band);
+                  Band(*this, snapped, band, layer(0), layer(layers - 1)).render(band);
                 });
 }
 

@@ -2,7 +2,7 @@
 // faces, so the result does not depend on the order in which they arrive.
 #include <bit>
 
-#include "ops/raster/antialias_op.hpp"
+#include "ops/raster/jobs.hpp"
 #include "runtime/atomics.hpp"
 #include "runtime/loops.hpp"
 #include "runtime/memory.hpp"
@@ -42,7 +42,7 @@ SITU3D_FN uint32_t scramble(uint32_t x) {
 }
 
 /// Leaves each corner's slot in `topology`, or -1.
-struct InsertEdges : EdgeTopologyOp {
+struct InsertEdges : PairEdgesJob {
   Slot* slots;
   uint32_t slot_mask;
 
@@ -73,7 +73,7 @@ struct InsertEdges : EdgeTopologyOp {
   }
 };
 
-struct PairEdges : EdgeTopologyOp {
+struct PairEdges : PairEdgesJob {
   const Slot* slots;
 
   SITU3D_FN void operator()(int64_t corner) const {
@@ -89,7 +89,7 @@ struct PairEdges : EdgeTopologyOp {
 }  // namespace
 
 template <>
-void EdgeTopologyOp::forward<kTarget>(const Context& ctx) const {
+void PairEdgesJob::run<kTarget>(const Context& ctx) const {
   if (faces.size() == 0) return;
   // At most three quarters full, even if no edge is shared.
   const uint32_t slot_count = std::bit_ceil(static_cast<uint32_t>(4 * faces.shape[0]));

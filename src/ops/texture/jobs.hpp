@@ -6,8 +6,8 @@
 
 namespace situ3d {
 
-/// A texture with its mip levels, and the places to sample it.
-struct Sampling {
+/// A texture with its mip levels, and how to filter it.
+struct TextureMaps {
   const float* levels[kMaxTextureLevels];
   /// Numbers the cells between texel centres across all levels, one key for each.
   int32_t first_cells[kMaxTextureLevels];
@@ -16,9 +16,18 @@ struct Sampling {
   int32_t width;
   int32_t channels;
   bool map_per_image;
-  bool has_slopes;
   Filter filter;
   Boundary boundary;
+  int64_t maps;  // A cube map counts as six.
+
+  int64_t level_size(int level) const {
+    return maps * mip_extent(height, level) * mip_extent(width, level) * channels;
+  }
+};
+
+/// With the places to sample it.
+struct Sampling : TextureMaps {
+  bool has_slopes;
   View<const float, 4> uv;
   View<const float, 4> uv_derivatives;
   View<const float, 3> level_bias;
@@ -34,12 +43,11 @@ struct SampleTextureJob : Sampling {
 struct SamplingBackward : Sampling {
   View<const float, 4> grad_values;
   float* grad_levels[kMaxTextureLevels];
-  int64_t level_sizes[kMaxTextureLevels];
 
   std::array<std::span<float>, kMaxTextureLevels> totals() const {
     std::array<std::span<float>, kMaxTextureLevels> result;
-    for (int level = 0; level < level_count; ++level) {
-      result[level] = {grad_levels[level], static_cast<size_t>(level_sizes[level])};
+    for (int level = 0; level < level_count && grad_levels[0] != nullptr; ++level) {
+      result[level] = {grad_levels[level], static_cast<size_t>(level_size(level))};
     }
     return result;
   }
@@ -65,6 +73,7 @@ struct DownsampleJob {
 struct DownsampleBackwardJob {
   View<const float, 4> grad_coarsest;
   std::span<const View<float, 4>> grad_finer;  // Finest first.
+  bool only_finest = false;                    // Whether the others may stay as they are.
 
   template <Target>
   void run(const Context& ctx) const;

@@ -13,12 +13,13 @@ int64_t faces_of(Boundary boundary) { return boundary == Boundary::cube ? 6 : 1;
 
 }  // namespace
 
-void check_texture(const Checker& check, const View<const float, 4>& texture, int64_t faces) {
+void check_texture(const Checker& check, const View<const float, 4>& texture, int64_t faces,
+                   std::string_view name) {
   const auto [maps, height, width, channels] = texture.shape;
-  check.that(height > 0 && width > 0, "`texture` must have at least one texel, got ", height, " x ",
-             width);
-  check.at_most("texture", std::max(height, width), "texels a side", kMaxTextureSide);
-  check.at_most("texture", faces * height * width, "texels in a map", kMaxTexelsPerMap);
+  check.that(height > 0 && width > 0, "`", name, "` must have at least one texel, got ", height,
+             " x ", width);
+  check.at_most(name, std::max(height, width), "texels a side", kMaxTextureSide);
+  check.at_most(name, faces * height * width, "texels in a map", kMaxTexelsPerMap);
 }
 
 void check_levels(const Checker& check, std::string_view name, const std::array<int64_t, 4>& base,
@@ -38,8 +39,8 @@ MipChain::MipChain(const View<const float, 4>& texture, const View<const float, 
   levels_.insert(levels_.end(), listed.begin(), listed.end());
 }
 
-void MipChain::check(const Checker& check, Boundary boundary) const {
-  check_texture(check, levels_[0], faces_of(boundary));
+void MipChain::check(const Checker& check, Boundary boundary, std::string_view name) const {
+  check_texture(check, levels_[0], faces_of(boundary), name);
   const auto coarser = std::span(levels_).subspan(1);
   int64_t size = 0;
   for (const View<const float, 4>& level : coarser) size += level.size();
@@ -63,6 +64,7 @@ Sampling MipChain::sampling(TextureOptions options) const {
   sampling.height = static_cast<int32_t>(height);
   sampling.width = static_cast<int32_t>(width);
   sampling.channels = static_cast<int32_t>(channels);
+  sampling.maps = maps;
   sampling.map_per_image = maps > faces;
   sampling.filter = options.filter;
   sampling.boundary = options.boundary;
@@ -73,7 +75,8 @@ ChainGradient::ChainGradient(const Context& ctx, const MipChain& chain,
                              const View<float, 4>& grad_texture,
                              std::span<const View<float, 4>> grad_listed)
     : folds_(grad_texture.size() > 0 && chain.packed_size_ > 0) {
-  if (grad_texture.size() == 0 && grad_listed.empty()) return;
+  const auto is_wanted = [](const View<float, 4>& level) { return level.size() > 0; };
+  if (!is_wanted(grad_texture) && std::ranges::none_of(grad_listed, is_wanted)) return;
   int64_t unwanted = 0;
   levels_.reserve(chain.levels_.size());
   for (const View<const float, 4>& level : chain.levels_) {
@@ -90,13 +93,14 @@ ChainGradient::ChainGradient(const Context& ctx, const MipChain& chain,
   }
 }
 
+void ChainGradient::list_in(std::span<float*> grad_levels) const {
+  std::ranges::transform(levels_, grad_levels.begin(), &View<float, 4>::data);
+}
+
 SamplingBackward ChainGradient::of(const Sampling& sampling,
                                    const View<const float, 4>& grad_values) const {
-  SamplingBackward result{sampling, grad_values, {}, {}};
-  for (size_t level = 0; level < levels_.size(); ++level) {
-    result.grad_levels[level] = levels_[level].data;
-    result.level_sizes[level] = levels_[level].size();
-  }
+  SamplingBackward result{sampling, grad_values, {}};
+  list_in(result.grad_levels);
   return result;
 }
 

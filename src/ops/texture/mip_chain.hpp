@@ -17,7 +17,8 @@ constexpr std::array<int64_t, 4> level_shape(const std::array<int64_t, 4>& base,
 }
 
 /// `faces` is the number of maps that make up one texture.
-void check_texture(const Checker& check, const View<const float, 4>& texture, int64_t faces = 1);
+void check_texture(const Checker& check, const View<const float, 4>& texture, int64_t faces = 1,
+                   std::string_view name = "texture");
 
 /// That `levels` start at `first` on the way down from a texture of shape `base`.
 void check_levels(const Checker& check, std::string_view name, const std::array<int64_t, 4>& base,
@@ -41,7 +42,8 @@ class MipChain {
   MipChain(const View<const float, 4>& texture, const View<const float, 1>& packed,
            std::span<const View<const float, 4>> listed);
 
-  void check(const Checker& check, Boundary boundary) const;
+  /// `name` is that of the texture.
+  void check(const Checker& check, Boundary boundary, std::string_view name = "texture") const;
 
   /// With no lookups yet.
   Sampling sampling(TextureOptions options) const;
@@ -57,16 +59,18 @@ class MipChain {
 class ChainGradient {
  public:
   ChainGradient(const Context& ctx, const MipChain& chain, const View<float, 4>& grad_texture,
-                std::span<const View<float, 4>> grad_listed);
+                std::span<const View<float, 4>> grad_listed = {});
 
+  /// Leaves `grad_levels` as they are if no level's gradient is wanted.
+  void list_in(std::span<float*> grad_levels) const;
   SamplingBackward of(const Sampling& sampling, const View<const float, 4>& grad_values) const;
 
   /// Adds the gradients of generated levels to that of the texture.
   template <Target On>
   void fold(const Context& ctx) const {
     if (!folds_) return;
-    DownsampleBackwardJob{levels_.back(), std::span(levels_).first(levels_.size() - 1)}.run<On>(
-        ctx);
+    DownsampleBackwardJob{levels_.back(), std::span(levels_).first(levels_.size() - 1), true}
+        .run<On>(ctx);
   }
 
  private:

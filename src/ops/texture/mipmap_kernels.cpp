@@ -43,7 +43,8 @@ struct Downsample {
     const auto width = static_cast<int32_t>(fine.shape[2]);
     const int64_t channels = fine.row_size();
     const auto first =
-        rows_at(fine.item(pixels.image), 2 * (pixels.y * width + pixels.x), channels);
+        short_rows_at(fine.item(pixels.image), 2 * (pixels.y * width + pixels.x), channels);
+    SITU3D_NO_UNROLL
     for (int channel = 0; channel < channels; channel += Width) {
       const auto tap = [&](int dx, int dy) {
         return gather<Width>(first + ((dy * width + dx) * channels + channel), pixels.active);
@@ -59,7 +60,7 @@ struct Downsample {
           }
         }
       }
-      pixels.store(coarse, mean, channel);
+      pixels.store_for_reuse(coarse, mean, channel);
     }
   }
 };
@@ -94,6 +95,64 @@ struct DownsampleBackward {
   }
 };
 
+/// Where no side is odd, a texel has one ancestor on each level, and takes its share of them all.
+/// The pixels are pairs of texels, which have the same ancestors.
+template <int Width>
+struct InheritGradients {
+  struct Ancestors {
+    const float* texels;
+    int32_t width;
+    float share;  // Of each child.
+    int64_t map_size;
+  };
+
+  View<float, 4> pairs;
+  Ancestors levels[kLevelsAtOnce] = {};
+  int32_t depth;
+
+  InheritGradients(const View<float, 4>& finest, std::span<const View<const float, 4>> coarser)
+      : pairs{finest.data,
+              {finest.shape[0], finest.shape[1], finest.shape[2] / 2, 2 * finest.shape[3]}},
+        depth(static_cast<int32_t>(coarser.size())) {
+    int64_t children = finest.shape[1] * finest.shape[2];
+    for (int index = 0; const View<const float, 4>& level : coarser) {
+      const int64_t count = level.shape[1] * level.shape[2];
+      levels[index++] = {level.data, static_cast<int32_t>(level.shape[2]),
+                         static_cast<float>(count) / static_cast<float>(children),
+                         count * level.shape[3]};
+      children = count;
+    }
+  }
+
+  SITU3D_FN void operator()(const Pixels& pixels) const {
+    const auto channels = static_cast<int32_t>(pairs.row_size() / 2);
+    SITU3D_NO_UNROLL
+    for (int channel = 0; channel < channels; channel += Width) {
+      const auto left = pixels.load<Width>(pairs, channel);
+      const auto right = pixels.load<Width>(pairs, channels + channel);
+      Vec<Float, Width> inherited = {};
+      for (int index = depth - 1; index >= 0; --index) {
+        const Ancestors& level = levels[index];
+        const float* map = level.texels + pixels.image * level.map_size + channel;
+        const Int texel = (pixels.y >> (index + 1)) * level.width + (pixels.x >> index);
+        inherited += gather<Width>(short_rows_at(map, texel, channels), pixels.active);
+        inherited = inherited * level.share;
+      }
+      pixels.store(pairs, left + inherited, channel);
+      pixels.store(pairs, right + inherited, channels + channel);
+    }
+  }
+};
+
+/// How many of `levels`, from the first, have sides that are even or 1.
+size_t even_levels(std::span<const View<float, 4>> levels) {
+  if (levels.empty() || levels[0].shape[2] == 1) return 0;
+  const auto odd = std::ranges::find_if(levels, [](const View<float, 4>& level) {
+    return BoxAxis(level.shape[1]).taps == 3 || BoxAxis(level.shape[2]).taps == 3;
+  });
+  return odd - levels.begin();
+}
+
 }  // namespace
 
 template <>
@@ -111,6 +170,18 @@ void DownsampleJob::run<kTarget>(const Context& ctx) const {
 
 template <>
 void DownsampleBackwardJob::run<kTarget>(const Context& ctx) const {
+  const size_t depth = std::min<size_t>(even_levels(grad_finer), only_finest ? kLevelsAtOnce : 1);
+  if (depth > 0) {
+    DownsampleBackwardJob{grad_coarsest, grad_finer.subspan(depth), only_finest}.run<kTarget>(ctx);
+    std::vector<View<const float, 4>> coarser(grad_finer.begin() + 1, grad_finer.end());
+    coarser.push_back(grad_coarsest);
+    return with_packet_width(grad_coarsest.row_size(), [&](auto width) {
+      const InheritGradients<width()> kernel(grad_finer[0], std::span(coarser).first(depth));
+      Extent extent = extent_of(kernel.pairs);
+      extent.by_rows = extent.width >= 4 * kLanes;
+      for_each_pixel(ctx, "downsample_backward", extent, kernel);
+    });
+  }
   with_packet_width(grad_coarsest.row_size(), [&](auto width) {
     using Kernel = DownsampleBackward<width()>;
     std::vector<Kernel> levels;

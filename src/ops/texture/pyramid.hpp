@@ -9,6 +9,7 @@
 #include <span>
 
 #include "runtime/loops.hpp"
+#include "situ3d/texture.hpp"
 
 namespace situ3d::inline SITU3D_TARGET {
 
@@ -16,11 +17,16 @@ enum class LevelOrder { fine_to_coarse, coarse_to_fine };
 
 #ifdef __CUDACC__
 
+/// How many levels a pixel should read itself, rather than wait for each to be folded into the
+/// next.
+constexpr int kLevelsAtOnce = kMaxTextureLevels - 1;
+
 /// A launch takes longer than all but the finest levels, so a block follows its tile through
 /// several.
 template <class Kernel>
 struct ThroughLevels {
   static constexpr int kThreads = 256;
+  static constexpr int kResident = 6;
   static constexpr int kTileBits = 5;
   static constexpr int kMostLevels = kTileBits + 1;
 
@@ -75,6 +81,8 @@ void for_each_level(const Context& ctx, const char* name, std::span<const Kernel
 }
 
 #else
+
+constexpr int kLevelsAtOnce = 1;
 
 template <class Kernel>
 void for_each_level(const Context& ctx, const char* name, std::span<const Kernel> levels,

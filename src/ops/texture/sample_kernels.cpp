@@ -3,18 +3,20 @@
 namespace situ3d {
 namespace {
 
-template <class Lookup, int Width>
+template <class Lookup>
 struct SampleTexture : SampleTextureJob {
   [[maybe_unused]] static constexpr int kResident = 8;
 
   SITU3D_FN void operator()(const Pixels& pixels) const {
-    store_samples<Width>(pixels, Lookup(pixels, *this), *this, values);
+    const Lookup at(pixels, *this);
+    sample(*this, pixels.image, at, LevelChoice(pixels, at, *this),
+           [&](const auto& packet, int channel) { pixels.store(values, packet, channel); });
   }
 };
 
-template <class Lookup, int Width>
+template <class Lookup>
 struct SampleTextureBackward : SampleTextureBackwardJob {
-  static constexpr int kWidth = Width;
+  [[maybe_unused]] static constexpr int kResident = 8;
 
   template <class Sums>
   SITU3D_FN void operator()(const Strip& strip, Sums& sums) const {
@@ -23,43 +25,52 @@ struct SampleTextureBackward : SampleTextureBackwardJob {
 
   template <class Sums>
   SITU3D_FN void visit(const Pixels& pixels, Sums& sums) const {
-    const SampleGradients<Width> gradients{*this, pixels};
-    const Mask matters = gradients.matters();
-    const Lookup at(pixels, *this);
+    const auto incoming = [&](auto width, int channel) {
+      return pixels.load<decltype(width)::value>(grad_values, channel);
+    };
+    Lookup at(pixels, *this);
+    Mask matters = {};
+    for_each_packet(channels, [&](auto width, int channel) {
+      matters = matters || is_nonzero(incoming(width, channel));
+    });
+    at.valid = at.valid && matters;
     const bool for_lookup =
         !sums.is_rehearsal() && (grad_uv.data != nullptr || grad_uv_derivatives.data != nullptr ||
                                  grad_level_bias.data != nullptr);
-    const LookupGradient grad = gradients.run(at, matters, for_lookup, &sums);
+    LookupGradient grad;
+    Float4 grad_slopes = {};
+    if (any(at.valid)) {
+      grad = sample_backward(*this, grad_levels, pixels.image, at, LevelChoice(pixels, at, *this),
+                             for_lookup, incoming, sums);
+      if (has_slopes && any(grad.level != 0.0F)) {
+        grad_slopes = Footprint(at.slopes, *this).level_vjp(grad.level);
+      }
+    }
     if (!for_lookup) return;
-    at.store_gradients(pixels, *this, grad.at, grad.slopes);
+    at.store_gradients(pixels, *this, grad.at, grad_slopes);
     if (grad_level_bias.data != nullptr) pixels.store(grad_level_bias, Vec<Float, 1>{grad.level});
   }
 };
 
-/// Calls `f(lookup type, packet width)`.
-template <class Function>
-void with_variant(const Sampling& sampling, const Function& f) {
-  with_packet_width(sampling.channels, [&](auto width) {
-    if (sampling.boundary == Boundary::cube) return f(std::type_identity<CubeLookup>{}, width);
-    f(std::type_identity<PlanarLookup>{}, width);
-  });
+template <template <class> class Kernel, class Job, class Run>
+void with_lookup(const Job& job, const Run& run) {
+  if (job.boundary == Boundary::cube) return run(Kernel<CubeLookup>{job});
+  run(Kernel<PlanarLookup>{job});
 }
 
 }  // namespace
 
 template <>
 void SampleTextureJob::run<kTarget>(const Context& ctx) const {
-  with_variant(*this, [&](auto lookup, auto packet) {
-    using Kernel = SampleTexture<typename decltype(lookup)::type, packet()>;
-    for_each_pixel(ctx, "sample_texture", extent_of(uv), Kernel{*this});
+  with_lookup<SampleTexture>(*this, [&](const auto& kernel) {
+    for_each_pixel(ctx, "sample_texture", extent_of(uv), kernel);
   });
 }
 
 template <>
 void SampleTextureBackwardJob::run<kTarget>(const Context& ctx) const {
-  with_variant(*this, [&](auto lookup, auto packet) {
-    using Kernel = SampleTextureBackward<typename decltype(lookup)::type, packet()>;
-    accumulate_over_pixels(ctx, "sample_texture_backward", extent_of(uv), totals(), Kernel{*this});
+  with_lookup<SampleTextureBackward>(*this, [&](const auto& kernel) {
+    accumulate_over_pixels(ctx, "sample_texture_backward", extent_of(uv), totals(), kernel);
   });
 }
 

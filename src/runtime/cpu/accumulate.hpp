@@ -38,6 +38,7 @@ struct TermBatch {
 
   int count = 0;
   float* totals[kCapacity];
+  int32_t widths[kCapacity];
   Row terms[kCapacity];
 };
 
@@ -53,16 +54,9 @@ class ShardedTotals {
     return static_cast<int>((page * 0x9e3779b97f4a7c15ULL >> 32) % kShards);
   }
 
-  template <class Sink, int Width>
-  ShardedTotals(const Sink& sink, std::integral_constant<int, Width>)
-      : is_rehearsal_(sink.measuring),
-        sink_(&sink),
-        commit_([](const void* erased, const TermBatch& batch) {
-          for (int i = 0; i < batch.count; ++i) {
-            const auto term = make_vec<Width>([&](int word) { return batch.terms[i][word]; });
-            static_cast<const Sink*>(erased)->commit(batch.totals[i], term);
-          }
-        }) {}
+  template <class Sink>
+  explicit ShardedTotals(const Sink& sink)
+      : is_rehearsal_(sink.measuring), sink_(&sink), commit_(commit_batch<Sink>) {}
 
   bool is_rehearsal() const { return is_rehearsal_; }
 
@@ -73,6 +67,28 @@ class ShardedTotals {
   }
 
  private:
+  template <class Sink>
+  static void commit_batch(const void* erased, const TermBatch& batch) {
+    const Sink& sink = *static_cast<const Sink*>(erased);
+    for (int i = 0; i < batch.count; ++i) {
+      const Row term = batch.terms[i];
+      float* total = batch.totals[i];
+      switch (batch.widths[i]) {
+        case 1:
+          sink.commit(total, Vec<float, 1>{term[0]});
+          break;
+        case 2:
+          sink.commit(total, Vec<float, 2>{term[0], term[1]});
+          break;
+        case 3:
+          sink.commit(total, Vec<float, 3>{term[0], term[1], term[2]});
+          break;
+        default:
+          sink.commit(total, Vec<float, 4>{term[0], term[1], term[2], term[3]});
+      }
+    }
+  }
+
   struct alignas(64) Lock {
     std::mutex mutex;
   };
@@ -89,20 +105,21 @@ class ThreadSums {
 
   bool is_rehearsal() const { return totals_.is_rehearsal(); }
 
-  template <int Rows, int Width>
-  __attribute__((noinline)) void add(const Terms<Rows, Width>& terms) {
+  template <int Rows, int Width, int Unused>
+  __attribute__((noinline)) void add(const Terms<Rows, Width, Unused>& terms) {
     const unsigned active = lane_bits(terms.active);
     if (active == 0) return;
     const Int next_key = make_lanes<Int>([&](int lane) { return terms.key[(lane + 1) % kLanes]; });
     const unsigned continued = lane_bits(terms.key == next_key) & (active >> 1);
     for (int row = 0; row < Rows; ++row) {
-      const Vec<Row, kLanes> values = to_rows(terms.values[row]);
+      const Vec<Row, kLanes> values = to_rows(terms.packet(row));
+      const auto where = terms.where[row].each();
       Row run = {};
       for (unsigned left = active & lane_bits(terms.wanted[row]); left != 0; left &= left - 1) {
         const int lane = std::countr_zero(left);
         run += values[lane];
         if ((continued >> lane & 1) != 0) continue;
-        push(terms.where[row][lane], run);
+        push(where[lane], run, Width);
         run = Row{};
       }
     }
@@ -115,10 +132,11 @@ class ThreadSums {
   }
 
  private:
-  SITU3D_FN void push(float* total, Row term) {
+  SITU3D_FN void push(float* total, Row term, int width) {
     const int shard = ShardedTotals::shard_of(total);
     TermBatch& batch = batches_[shard];
     batch.totals[batch.count] = total;
+    batch.widths[batch.count] = width;
     batch.terms[batch.count] = term;
     if (++batch.count == TermBatch::kCapacity) totals_.commit(shard, batch);
   }
@@ -142,12 +160,31 @@ template <class Sink, class Kernel>
 void scatter(const Context& ctx, const char*, Extent extent, const Sink& sink,
              const Kernel& kernel) {
   StripQueue strips(ctx, extent);
-  ShardedTotals totals(sink, std::integral_constant<int, Kernel::kWidth>{});
+  ShardedTotals totals(sink);
   strips.threads().run([&](int) {
     ThreadSums sums(totals);
     strips.drain([&](const Strip& strip) { run_on_strip(kernel, strip, sums); });
     sums.finish();
   });
+}
+
+template <class Kernel>
+struct OnMarkedPixels {
+  const Kernel& kernel;
+  View<const uint8_t, 3> marks;
+
+  SITU3D_FN void operator()(const Strip& strip, ThreadSums& sums) const {
+    for (int step = 0; step < strip.size(); ++step) {
+      const Pixels pixels = strip[step];
+      if (any(pixels.bytes_beside(0, pixels.active, marks) != 0)) kernel(pixels, sums);
+    }
+  }
+};
+
+template <class Sink, class Kernel>
+void scatter_marked(const Context& ctx, const char* name, const View<const uint8_t, 3>& marks,
+                    const Sink& sink, const Kernel& kernel) {
+  scatter(ctx, name, extent_of(marks), sink, OnMarkedPixels<Kernel>{kernel, marks});
 }
 
 }  // namespace situ3d::inline SITU3D_TARGET

@@ -26,6 +26,7 @@ constexpr int kLanes = 4;
 using Float = float __attribute__((vector_size(4 * kLanes)));
 using Int = int32_t __attribute__((vector_size(4 * kLanes)));
 using Unsigned = uint32_t __attribute__((vector_size(4 * kLanes)));
+using Bytes = uint8_t __attribute__((vector_size(kLanes)));
 using Mask = Int;
 /// Up to four consecutive words of one lane.
 using Row = float __attribute__((vector_size(16)));
@@ -47,6 +48,7 @@ SITU3D_FN Float splat(float x) { return x - Float{}; }
 SITU3D_FN Int splat(int32_t x) { return x - Int{}; }
 SITU3D_FN Float to_float(Int x) { return __builtin_convertvector(x, Float); }
 SITU3D_FN Int to_int(Float x) { return __builtin_convertvector(x, Int); }
+SITU3D_FN Unsigned as_unsigned(Int x) { return reinterpret_cast<Unsigned>(x); }
 SITU3D_FN Int bits_of(Float x) { return reinterpret_cast<Int>(x); }
 SITU3D_FN Float from_bits(Int x) { return reinterpret_cast<Float>(x); }
 SITU3D_FN uint32_t scalar_bits(float x) { return std::bit_cast<uint32_t>(x); }
@@ -151,6 +153,14 @@ SITU3D_FN void store_lanes(T* consecutive, Lanes lanes) {
   std::memcpy(consecutive, &lanes, sizeof lanes);
 }
 
+SITU3D_FN Int load_bytes(const uint8_t* consecutive) {
+#ifdef __AVX2__
+  return reinterpret_cast<Int>(_mm256_cvtepu8_epi32(_mm_loadu_si64(consecutive)));
+#else
+  return __builtin_convertvector(load_lanes<Bytes>(consecutive), Int);
+#endif
+}
+
 template <int N>
 SITU3D_FN Row load_row(const void* where) {
   const auto word = [&](size_t i) {
@@ -172,27 +182,73 @@ SITU3D_FN Vec<Row, kLanes> to_rows(const Vec<Float, N>& words) {
   return lanes_to_rows(make_vec<4>([&](int i) { return i < N ? words[i % N] : Float{}; }));
 }
 
+/// The addresses of half the lanes.
+using Addresses = uint64_t __attribute__((vector_size(4 * kLanes)));
+
+/// With their signs.
+SITU3D_FN Vec<Addresses, 2> widen(Int x) {
+#ifdef __AVX2__
+  const auto both = reinterpret_cast<__m256i>(x);
+  return {reinterpret_cast<Addresses>(_mm256_cvtepi32_epi64(_mm256_castsi256_si128(both))),
+          reinterpret_cast<Addresses>(_mm256_cvtepi32_epi64(_mm256_extracti128_si256(both, 1)))};
+#else
+  const auto wide = [&](int lane) { return static_cast<uint64_t>(int64_t{x[lane]}); };
+  return {Addresses{wide(0), wide(1)}, Addresses{wide(2), wide(3)}};
+#endif
+}
+
+/// Of the lower 32 bits of each.
+SITU3D_FN Addresses short_product(Addresses a, uint32_t b) {
+#ifdef __AVX2__
+  return reinterpret_cast<Addresses>(_mm256_mul_epu32(
+      reinterpret_cast<__m256i>(a), reinterpret_cast<__m256i>(splat(static_cast<int32_t>(b)))));
+#else
+  return (a & 0xffffffffU) * b;
+#endif
+}
+
 /// An address for each lane, kept as an integer: those of masked lanes may be anything.
 template <class T>
 struct Pointers {
-  Vec<uintptr_t, kLanes> addresses;
+  Vec<Addresses, 2> halves;
 
-  SITU3D_FN T* operator[](int lane) const { return reinterpret_cast<T*>(addresses[lane]); }
+  static SITU3D_FN Pointers all(T* address) {
+    return {filled<Addresses, 2>(Addresses{} + reinterpret_cast<uintptr_t>(address))};
+  }
+
+  /// Through memory, from which a load takes an address faster than from a vector register.
+  SITU3D_FN Vec<T*, kLanes> each() const {
+    auto addresses = std::bit_cast<Vec<T*, kLanes>>(halves);
+    asm("" : "+m"(addresses));
+    return addresses;
+  }
+
+  SITU3D_FN T* operator[](int lane) const { return std::bit_cast<Vec<T*, kLanes>>(halves)[lane]; }
   SITU3D_FN Pointers operator+(int64_t offset) const {
-    return {make_vec<kLanes>([&](int lane) { return addresses[lane] + offset * sizeof(T); })};
+    return {halves + filled<Addresses, 2>(Addresses{} + offset * sizeof(T))};
   }
 };
 
 template <class T>
 SITU3D_FN Pointers<T> rows_at(const Pointers<T>& base, Int row, int64_t row_size) {
-  return {make_vec<kLanes>(
-      [&](int lane) { return base.addresses[lane] + row[lane] * row_size * sizeof(T); })};
+  return {base.halves + widen(row) * (row_size * sizeof(T))};
 }
 
 template <class T>
 SITU3D_FN Pointers<T> rows_at(T* base, Int row, int64_t row_size) {
-  const Pointers<T> same{filled<uintptr_t, kLanes>(reinterpret_cast<uintptr_t>(base))};
-  return rows_at(same, row, row_size);
+  return rows_at(Pointers<T>::all(base), row, row_size);
+}
+
+template <class T>
+SITU3D_FN Pointers<T> short_rows_at(const Pointers<T>& base, Int row, int64_t row_size) {
+  const auto bytes = static_cast<uint32_t>(row_size * sizeof(T));
+  const Vec<Addresses, 2> rows = widen(row);
+  return {make_vec<2>([&](int i) { return base.halves[i] + short_product(rows[i], bytes); })};
+}
+
+template <class T>
+SITU3D_FN Pointers<T> short_rows_at(T* base, Int row, int64_t row_size) {
+  return short_rows_at(Pointers<T>::all(base), row, row_size);
 }
 
 template <size_t Size>
@@ -202,23 +258,47 @@ SITU3D_FN Int look_up(const int32_t (&table)[Size], Int index) {
 
 template <class T, size_t Size>
 SITU3D_FN Pointers<T> look_up(T* const (&table)[Size], Int index) {
-  return {
-      make_vec<kLanes>([&](int lane) { return reinterpret_cast<uintptr_t>(table[index[lane]]); })};
+  const auto half = [&](int first) {
+    const auto at = [&](int lane) {
+      return reinterpret_cast<uintptr_t>(table[index[first + lane]]);
+    };
+#ifdef __AVX2__
+    return Addresses{at(0), at(1), at(2), at(3)};
+#else
+    return Addresses{at(0), at(1)};
+#endif
+  };
+  return {{half(0), half(kLanes / 2)}};
+}
+
+/// Masked lanes read zeros from elsewhere, which spares a branch.
+template <class T>
+SITU3D_FN Vec<T*, kLanes> readable(const Pointers<T>& where, Mask mask) {
+  static constexpr Row kZeros[2] = {};
+  const auto zeros = reinterpret_cast<uintptr_t>(&kZeros);
+  const Vec<Addresses, 2> keep = widen(mask);
+  return Pointers<T>{
+      make_vec<2>([&](int i) { return ((where.halves[i] ^ zeros) & keep[i]) ^ zeros; })}
+      .each();
 }
 
 // One short load per lane and a transpose beat a hardware gather per word, and take 64-bit
-// addresses. Masked lanes read zeros from elsewhere, which spares a branch.
+// addresses.
 template <int N, class T>
 SITU3D_FN auto gather(const Pointers<T>& where, Mask mask) {
-  static constexpr Row kZeros = {};
-  const auto zeros = reinterpret_cast<uintptr_t>(&kZeros);
-  const Vec<Float, 4> words = rows_to_lanes(make_vec<kLanes>([&](int lane) {
-    const auto keep = static_cast<uintptr_t>(int64_t{mask[lane]});
-    return load_row<N>(
-        reinterpret_cast<const void*>(((where.addresses[lane] ^ zeros) & keep) ^ zeros));
-  }));
+  const auto rows = readable(where, mask);
+  const Vec<Float, 4> words =
+      rows_to_lanes(make_vec<kLanes>([&](int lane) { return load_row<N>(rows[lane]); }));
   using Lanes = std::conditional_t<std::is_floating_point_v<T>, Float, Int>;
   return make_vec<N>([&](int i) { return reinterpret_cast<Lanes>(words[i]); });
+}
+
+SITU3D_FN Vec<Vec<Float, 3>, 2> gather_pair(const Pointers<const float>& where, Mask mask) {
+  const auto rows = readable(where, mask);
+  const auto head = rows_to_lanes(make_vec<kLanes>([&](int i) { return load_row<4>(rows[i]); }));
+  const auto tail =
+      rows_to_lanes(make_vec<kLanes>([&](int i) { return load_row<2>(rows[i] + 4); }));
+  return {{{head[0], head[1], head[2]}, {head[3], tail[0], tail[1]}}};
 }
 
 SITU3D_FN Int gather_bytes(const Pointers<const uint8_t>& where, Mask mask) {

@@ -23,6 +23,9 @@ struct Pixels {
     if (count < kLanes) return gather<N>(pointers(view) + channel, active);
     const int64_t stride = pixel_size(view);
     const float* start = view.data + first * stride + channel;
+    if constexpr (N == 1) {
+      if (stride == 1) return {load_lanes<Float>(start)};
+    }
     const Float4 words = rows_to_lanes(
         make_vec<kLanes>([&](int lane) { return load_row<N>(start + lane * stride); }));
     return make_vec<N>([&](int i) { return words[i]; });
@@ -34,11 +37,30 @@ struct Pixels {
     return only_where(mask, load<N>(view, channel));
   }
 
+  template <int N, class T, int Rank>
+  SITU3D_FN Vec<Float, N> load_beside(int64_t offset, Mask mask, const View<T, Rank>& view,
+                                      int channel = 0) const {
+    return Pixels{x, y, mask, image, first + offset, any(!mask) ? 0 : kLanes}.load<N>(view,
+                                                                                      channel);
+  }
+
+  SITU3D_FN Int bytes_beside(int64_t offset, Mask mask, const View<const uint8_t, 3>& view) const {
+    if (any(!mask)) return gather_bytes(pointers(view) + offset, mask);
+    return load_bytes(view.data + first + offset);
+  }
+
+  /// The processor sees consecutive reads coming by itself.
+  template <class T, int Rank>
+  SITU3D_FN void prefetch(Mask, const View<T, Rank>&) const {}
+
   template <int N, int Rank>
   SITU3D_FN void store(const View<float, Rank>& view, const Vec<Float, N>& value,
                        int channel = 0) const {
     const int64_t stride = pixel_size(view);
     float* start = view.data + first * stride + channel;
+    if constexpr (N == 1) {
+      if (stride == 1 && count == kLanes) return store_lanes(start, value[0]);
+    }
     const Vec<Row, kLanes> rows = to_rows(value);
     SITU3D_UNROLL
     for (int lane = 0; lane < kLanes; ++lane) {
@@ -46,7 +68,16 @@ struct Pixels {
     }
   }
 
+  template <int N, int Rank>
+  SITU3D_FN void store_for_reuse(const View<float, Rank>& view, const Vec<Float, N>& value,
+                                 int channel) const {
+    store(view, value, channel);
+  }
+
   SITU3D_FN void store_bytes(const View<uint8_t, 3>& view, Int value) const {
+    if (count == kLanes) {
+      return store_lanes(view.data + first, __builtin_convertvector(value, Bytes));
+    }
     for (int lane = 0; lane < count; ++lane) {
       view.data[first + lane] = static_cast<uint8_t>(value[lane]);
     }

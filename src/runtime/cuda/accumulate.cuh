@@ -39,14 +39,37 @@ SITU3D_FN void commit_add(float* total, const Vec<float, Width>& term) {
 #endif
 }
 
+#if __CUDA_ARCH__ >= 900
+/// Each atomic costs the same whatever its width, so six words go as two aligned fours, padded with
+/// zeros, and at times one more.
+SITU3D_FN void commit_pair(float* total, const Vec<float, 3>& first, const Vec<float, 3>& second) {
+  const auto phase = static_cast<int>(reinterpret_cast<uintptr_t>(total) / sizeof(float) % 4);
+  const Vec<float, 9> words = {first[0], first[1], first[2], second[0], second[1], second[2]};
+  const auto shifted = [](const Vec<float, 9>& from, int by, bool wanted) {
+    return make_vec<9>(
+        [&](int i) { return wanted ? (i < by ? 0.0F : from[(i + 9 - by) % 9]) : from[i]; });
+  };
+  const auto padded = shifted(shifted(words, 1, (phase & 1) != 0), 2, (phase & 2) != 0);
+  float* aligned = total - phase;
+  commit_add(aligned, make_vec<4>([&](int i) { return padded[i]; }));
+  commit_add(aligned + 4, make_vec<4>([&](int i) { return padded[4 + i]; }));
+  if (phase == 3) atomicAdd(aligned + 8, second[2]);
+}
+#else
+SITU3D_FN void commit_pair(float* total, const Vec<float, 3>& first, const Vec<float, 3>& second) {
+  commit_add(total, first);
+  commit_add(total + 3, second);
+}
+#endif
+
 template <class Sink, bool Scattered = false>
 struct WarpSums {
   const Sink& sink;
 
   SITU3D_FN bool is_rehearsal() const { return sink.measuring; }
 
-  template <int Rows, int Width>
-  SITU3D_FN void add(Terms<Rows, Width> terms) const {
+  template <int Rows, int Width, int Unused>
+  SITU3D_FN void add(Terms<Rows, Width, Unused> terms) const {
     const unsigned active = __ballot_sync(kAllLanes, terms.active);
     if (active == 0) return;
     const int lane = lane_index();
@@ -58,6 +81,7 @@ struct WarpSums {
     while (any(leader && next >= 0)) {
       SITU3D_UNROLL
       for (int i = 0; i < Rows * Width; ++i) {
+        if (i % Width == Unused) continue;
         float& value = terms.values[i / Width][i % Width];
         const float theirs = __shfl_sync(kAllLanes, value, next);
         if (next >= 0) value += theirs;
@@ -65,13 +89,22 @@ struct WarpSums {
       const int after_next = __shfl_sync(kAllLanes, next, next);
       if (next >= 0) next = after_next;
     }
+    if constexpr (Width == 3 && Rows % 2 == 0 && Sink::kAddsPackets) {
+      if (terms.in_pairs) {
+        SITU3D_UNROLL
+        for (int row = 0; row < Rows; row += 2) {
+          if (leader) commit_pair(terms.where[row], terms.packet(row), terms.packet(row + 1));
+        }
+        return;
+      }
+    }
     SITU3D_UNROLL
     for (int row = 0; row < Rows; ++row) {
-      const bool wanted = leader && terms.wanted[row] && is_nonzero(terms.values[row]);
+      const bool wanted = leader && terms.wanted[row] && is_nonzero(terms.packet(row));
       if constexpr (Scattered && !Sink::kAddsPackets) {
-        commit_by_quads(wanted, terms.where[row], terms.values[row]);
+        commit_by_quads(wanted, terms.where[row], terms.packet(row));
       } else if (wanted) {
-        sink.commit(terms.where[row], terms.values[row]);
+        sink.commit(terms.where[row], terms.packet(row));
       }
     }
   }
@@ -158,6 +191,63 @@ void scatter(const Context& ctx, const char* name, Extent extent, const Sink& si
   const int64_t pixels = extent.images * extent.height * extent.width;
   const auto steps = static_cast<int>(std::clamp<int64_t>(pixels / kPixelsPerStep, 1, 8));
   for_each_strip(ctx, name, extent, steps, WithSums<Sink, Kernel>{sink, kernel});
+}
+
+/// A warp reads the marks of a tile, which is as wide as it is, and deals those pixels out to its
+/// lanes in a fixed order.
+template <class Sink, class Kernel>
+struct OnMarkedPixels {
+  static constexpr int kThreads = 64;
+  static constexpr int kMostRows = 16;
+
+  Sink sink;
+  Kernel kernel;
+  View<const uint8_t, 3> marks;
+  int64_t first_image;
+  int rows;
+
+  SITU3D_FN void operator()() const {
+    const Strip corner{extent_of(marks), first_image + blockIdx.z,
+                       blockIdx.x * kThreads + warp_index() * kLanes, blockIdx.y * rows, 1};
+    const auto pixel = [&](int column, int row) {
+      return Strip{corner.extent, corner.image, corner.x + column, corner.y + row, 1}[0];
+    };
+    unsigned marked = 0;
+    SITU3D_UNROLL
+    for (int row = 0; row < kMostRows; ++row) {
+      const Pixels at = pixel(lane_index(), row);
+      if (at.bytes_beside(0, at.active && row < rows, marks) != 0) marked |= 1U << row;
+    }
+    if (!any(marked != 0)) return;
+    const int end = inclusive_warp_sum(__popc(marked));
+    const int count = __shfl_sync(kAllLanes, end, kLanes - 1);
+    WarpSums<Sink> sums{sink};
+    for (int first = 0; first < count; first += kLanes) {
+      const int index = min(first + lane_index(), count - 1);
+      const int column = owner_of(index, end);
+      const int from_last = __shfl_sync(kAllLanes, end, column) - index;
+      Pixels pixels = pixel(column, __fns(__shfl_sync(kAllLanes, marked, column), 31, -from_last));
+      pixels.active = first + lane_index() < count;
+      kernel(pixels, sums);
+    }
+  }
+};
+
+/// `marks` is at most 65,535 pixels high.
+template <class Sink, class Kernel>
+void scatter_marked(const Context& ctx, const char* name, const View<const uint8_t, 3>& marks,
+                    const Sink& sink, const Kernel& kernel) {
+  using Marked = OnMarkedPixels<Sink, Kernel>;
+  // Small images take flatter tiles, so that there are warps enough even if every pixel is marked.
+  constexpr int64_t kPixelsPerRow = int64_t{1} << 17;
+  const auto rows =
+      static_cast<int>(std::clamp<int64_t>(marks.size() / kPixelsPerRow, 1, Marked::kMostRows));
+  const auto [images, height, width] = marks.shape;
+  for (int64_t image = 0; image < images; image += kMaxGridYZ) {
+    const Grid grid{ceil_div(width, Marked::kThreads), ceil_div(height, rows),
+                    std::min(images - image, kMaxGridYZ)};
+    launch(ctx, name, grid, Marked{sink, kernel, marks, image, rows});
+  }
 }
 
 }  // namespace situ3d::inline SITU3D_TARGET

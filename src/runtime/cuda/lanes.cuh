@@ -28,6 +28,7 @@ SITU3D_FN Float splat(float x) { return x; }
 SITU3D_FN Int splat(int32_t x) { return x; }
 SITU3D_FN Float to_float(Int x) { return static_cast<float>(x); }
 SITU3D_FN Int to_int(Float x) { return static_cast<int32_t>(x); }
+SITU3D_FN uint32_t as_unsigned(Int x) { return static_cast<uint32_t>(x); }
 SITU3D_FN Int bits_of(Float x) { return __float_as_int(x); }
 SITU3D_FN Float from_bits(Int x) { return __int_as_float(x); }
 SITU3D_FN uint32_t scalar_bits(float x) { return __float_as_uint(x); }
@@ -77,6 +78,13 @@ SITU3D_FN Pointers<T> rows_at(T* base, Int row, int64_t row_size) {
   return base + row * row_size;
 }
 
+template <class T>
+SITU3D_FN Pointers<T> short_rows_at(T* base, Int row, int64_t row_size) {
+  using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;
+  const uint32_t bytes = static_cast<uint32_t>(row_size) * uint32_t{sizeof(T)};
+  return reinterpret_cast<T*>(reinterpret_cast<Byte*>(base) + uint64_t{as_unsigned(row)} * bytes);
+}
+
 template <class T, size_t Size>
 SITU3D_FN T look_up(const T (&table)[Size], Int index) {
   return table[index];
@@ -93,6 +101,19 @@ SITU3D_FN Vec<std::remove_const_t<T>, N> gather(Pointers<T> where, Mask mask) {
   AlignedRow<std::remove_const_t<T>, N> result = {};
   if (mask) result = *reinterpret_cast<const decltype(result)*>(where);
   return result.row;
+}
+
+// The cache serves one request a cycle for each line that the lanes touch, whatever its width.
+SITU3D_FN Vec<Vec<Float, 3>, 2> gather_pair(Pointers<const float> where, Mask mask) {
+  const bool odd = (reinterpret_cast<uintptr_t>(where) & sizeof(float)) != 0;
+  const float* aligned = where - (odd ? 1 : 0);
+  const auto twos = make_vec<3>([&](int i) { return gather<2>(aligned + 2 * i, mask); });
+  const float last = gather<1>(aligned + 6, mask && odd)[0];
+  const auto word = [&](int i) { return i < 6 ? twos[i / 2 % 3][i % 2] : last; };
+  return make_vec<2>([&](int packet) {
+    return make_vec<3>(
+        [&](int i) { return odd ? word(3 * packet + i + 1) : word(3 * packet + i); });
+  });
 }
 
 SITU3D_FN Int gather_bytes(Pointers<const uint8_t> where, Mask mask) { return mask ? *where : 0; }

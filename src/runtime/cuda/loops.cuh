@@ -33,11 +33,35 @@ struct Pixels {
     return result.row;
   }
 
+  template <int N, class T, int Rank>
+  SITU3D_FN Vec<Float, N> load_beside(int64_t offset, Mask mask, const View<T, Rank>& view,
+                                      int channel = 0) const {
+    return gather<N>(view.data + (index + offset) * pixel_size(view) + channel, mask);
+  }
+
+  SITU3D_FN Int bytes_beside(int64_t offset, Mask mask, const View<const uint8_t, 3>& view) const {
+    return gather_bytes(pointers(view) + offset, mask);
+  }
+
+  /// For what a kernel will load only after it has waited for other memory.
+  template <class T, int Rank>
+  SITU3D_FN void prefetch(Mask mask, const View<T, Rank>& view) const {
+    if (mask)
+      asm volatile("prefetch.global.L1 [%0];" : : "l"(__cvta_generic_to_global(pointers(view))));
+  }
+
   template <int N, int Rank>
   SITU3D_FN void store(const View<float, Rank>& view, const Vec<Float, N>& value,
                        int channel = 0) const {
     auto* where = reinterpret_cast<AlignedRow<float, N>*>(pointers(view) + channel);
     if (active) store_streaming(where, {value});
+  }
+
+  /// Unlike `store`, this lets the caches keep the value.
+  template <int N, int Rank>
+  SITU3D_FN void store_for_reuse(const View<float, Rank>& view, const Vec<Float, N>& value,
+                                 int channel) const {
+    if (active) *reinterpret_cast<AlignedRow<float, N>*>(pointers(view) + channel) = {value};
   }
 
   SITU3D_FN void store_bytes(const View<uint8_t, 3>& view, Int value) const {
@@ -50,17 +74,18 @@ struct Pixels {
 struct Strip {
   Extent extent;
   int64_t image;
-  int64_t x;
-  int64_t y;
+  uint32_t x;
+  uint32_t y;
   int steps;
 
   SITU3D_FN int size() const { return steps; }
 
   SITU3D_FN Pixels operator[](int step) const {
-    const int64_t row = y + 4 * step;
-    return {image, static_cast<Int>(x), static_cast<Int>(row),
-            x < extent.width && row < extent.height,
-            (image * extent.height + row) * extent.width + x};
+    const uint32_t row = y + 4 * step;
+    const uint32_t height = as_unsigned(extent.height);
+    const uint32_t width = as_unsigned(extent.width);
+    return {image, static_cast<Int>(x), static_cast<Int>(row), x < width && row < height,
+            static_cast<int64_t>((static_cast<uint64_t>(image) * height + row) * width + x)};
   }
 };
 
@@ -73,16 +98,16 @@ struct StripKernel {
   Body body;
   Extent extent;
   int64_t first_image;
-  int64_t first_row;
+  uint32_t first_row;
   int steps;
+  bool flat;
 
   SITU3D_FN void operator()() const {
-    const bool flat = extent.is_flat();
-    const int column = flat ? threadIdx.x : warp_index() * 8 + lane_index() % 8;
-    const int row = flat ? blockIdx.y : blockIdx.y * 4 * steps + lane_index() / 8;
-    body(Strip{extent, first_image + blockIdx.z,
-               int64_t{blockIdx.x} * (flat ? kThreads : kColumns) + column, first_row + row,
-               steps});
+    const uint32_t column =
+        flat ? blockIdx.x * kThreads + threadIdx.x
+             : blockIdx.x * kColumns + threadIdx.x / kLanes * 8 + threadIdx.x % 8;
+    const uint32_t row = flat ? blockIdx.y : blockIdx.y * 4 * steps + threadIdx.x % kLanes / 8;
+    body(Strip{extent, first_image + blockIdx.z, column, first_row + row, steps});
   }
 };
 
@@ -99,7 +124,8 @@ void for_each_strip(const Context& ctx, const char* name, Extent extent, int ste
     for (int64_t row = 0; row < rows; row += kMaxGridYZ) {
       const Grid grid{columns, std::min(rows - row, kMaxGridYZ),
                       std::min(extent.images - image, kMaxGridYZ)};
-      launch(ctx, name, grid, Kernel{body, extent, image, row * block_height, steps});
+      launch(ctx, name, grid,
+             Kernel{body, extent, image, static_cast<uint32_t>(row * block_height), steps, flat});
     }
   }
 }

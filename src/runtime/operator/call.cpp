@@ -25,7 +25,7 @@ void Call::check(Device device) {
   fill_in_fields();
   if (!is_symbolic_) {
     check_ranges();
-    check_gradient_shapes();
+    check_dependent_shapes();
     instance_->check(checker_);
   }
   instance_->size_outputs(sizes_);
@@ -50,7 +50,7 @@ void Call::check_devices(Device device) const {
     for (size_t index = 0; const Argument& argument : signature_.arguments) {
       const Value& value = values_[index++];
       if (!argument.holds_arrays() || argument.place == Argument::Place::host) continue;
-      for (const Value& array : value.arrays()) visit(argument.name, array.device);
+      value.for_each_array([&](const Value& array) { visit(argument.name, array.device); });
     }
   };
   bool together = true;
@@ -68,30 +68,43 @@ void Call::check_shapes() {
     for (size_t index = 0; const Argument& argument : signature_.arguments) {
       const Value& value = values_[index++];
       if (argument.shape.terms.empty()) continue;
-      for (const Value& array : value.arrays()) {
+      value.for_each_array([&](const Value& array) {
         (sizes_.*match)(argument.name, pattern_of(argument), array.shape);
-      }
+      });
     }
   }
 }
 
 /// Its pattern alone would let a gradient have one item where its input has one for each image.
-void Call::check_gradient_shapes() const {
-  for (size_t index = signature_.first_output; index < values_.size(); ++index) {
-    const Argument& argument = signature_.arguments[index];
-    if (argument.shaped_like_index < 0 || !values_[index].present) continue;
+void Call::check_dependent_shapes() const {
+  for (size_t index = 0; const Argument& argument : signature_.arguments) {
+    const Value& value = values_[index++];
+    if (argument.shaped_like_index < 0) continue;
     const Value& input = values_[argument.shaped_like_index];
-    checker_.that(
-        !input.present || std::ranges::equal(values_[index].arrays(), input.arrays(),
-                                             std::ranges::equal, &Value::shape, &Value::shape),
-        "`", argument.name, "` must have the shape of `", argument.shaped_like, "`");
+    if (argument.is_gradient_of_input()) {
+      const auto agree = [](const Value& a, const Value& b) {
+        return !a.present || std::ranges::equal(a.shape, b.shape);
+      };
+      checker_.that(!value.present || !input.present ||
+                        std::ranges::equal(value.parts(), input.parts(), agree),
+                    "`", argument.name, "` must have the shape of `", argument.shaped_like, "`");
+    } else if (value.present) {
+      const auto agree = [](const Value& a, const Value& b) {
+        return !a.present || a.shape.back() == b.shape.back();
+      };
+      checker_.that(std::ranges::equal(value.items, input.items, agree), "`", argument.name,
+                    "` must have an item for each of `", argument.shaped_like,
+                    "`, with as many channels");
+    }
   }
 }
 
 bool Call::holds(const Condition& condition) const {
   const Value& value = values_[condition.argument_index];
   if (condition.choice_index >= 0) return value.numbers[0] == condition.choice_index;
-  const bool is_flag = signature_.arguments[condition.argument_index].kind == ArgumentKind::flag;
+  const Argument& argument = signature_.arguments[condition.argument_index];
+  if (argument.kind == ArgumentKind::sizes) return std::ranges::count(value.shape, 1) > 0;
+  const bool is_flag = argument.kind == ArgumentKind::flag;
   return is_flag ? value.numbers[0] != 0 : value.present;
 }
 
@@ -106,11 +119,25 @@ bool Call::is_written(size_t output) const {
   return argument.written_if.argument_index < 0 || holds(argument.written_if);
 }
 
+size_t Call::item_count(size_t output) const {
+  return values_[signature_.arguments[output].shaped_like_index].items.size();
+}
+
+bool Call::is_written(size_t output, size_t item) const {
+  const Argument& argument = signature_.arguments[output];
+  if (!argument.is_gradient_of_input()) return true;
+  const auto wishes = values_[argument.written_if.argument_index].shape;
+  return item < wishes.size() && wishes[item] != 0;
+}
+
 std::pmr::vector<int64_t> Call::output_shape(size_t output, size_t item) const {
   const Argument& argument = signature_.arguments[output];
   if (argument.shaped_like_index < 0) return sizes_.shape_of(pattern_of(argument));
-  const auto like = values_[argument.shaped_like_index].arrays()[item].shape;
-  return {like.begin(), like.end(), values_.get_allocator()};
+  const auto like = values_[argument.shaped_like_index].parts()[item].shape;
+  if (argument.is_gradient_of_input()) return {like.begin(), like.end(), values_.get_allocator()};
+  std::pmr::vector<int64_t> shape = sizes_.shape_of(pattern_of(argument));
+  shape.back() = like.back();
+  return shape;
 }
 
 // Backwards, so that an input that was kept replaces the bare shape that is passed beside it.
@@ -128,7 +155,8 @@ void Call::run(const Context& ctx) {
   if (std::ranges::none_of(outputs, &Value::present)) return;
   for (size_t index = 0; const Argument& argument : signature_.arguments) {
     const Value& value = values_[index++];
-    for (const Value& array : argument.holds_arrays() ? value.arrays() : std::span<Value>()) {
+    for (const Value& array : argument.holds_arrays() ? value.parts() : std::span<Value>()) {
+      if (!array.present) continue;
       // Only vector instructions need alignment, and they do not read what is on the host.
       if (is_addressable(array) ||
           (argument.place == Argument::Place::host && array.data != nullptr))

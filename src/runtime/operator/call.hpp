@@ -23,6 +23,9 @@ class SITU3D_API Call {
   void check(Device device);
 
   bool is_written(size_t output) const;
+  /// Of an output that is a list and is written.
+  size_t item_count(size_t output) const;
+  bool is_written(size_t output, size_t item) const;
   /// Of an output that is one array, or of an `item` of one that is a list.
   std::pmr::vector<int64_t> output_shape(size_t output, size_t item = 0) const;
 
@@ -34,7 +37,7 @@ class SITU3D_API Call {
   void check_devices(Device device) const;
   void check_ranges() const;
   void check_shapes();
-  void check_gradient_shapes() const;
+  void check_dependent_shapes() const;
   void fill_in_fields();
 
   // A small call would spend a tenth of its time on the heap.

@@ -77,6 +77,11 @@ Declaration Declaration::only_with(const char* other) const {
   return optional();
 }
 
+Declaration Declaration::one_for_each(const char* other) const {
+  argument().shaped_like = other;
+  return *this;
+}
+
 Declaration Declaration::at_most(const char* axis, int64_t limit) const {
   std::ranges::find(signature_->axes, axis, &Axis::name)->limit = limit;
   return *this;

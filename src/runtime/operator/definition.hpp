@@ -70,8 +70,11 @@ class Declaration {
   /// An output that Python asks for with a flag, `with_<name>`, which follows the other arguments.
   Declaration on_request() const;
 
-  /// An output that is written if, and only if, the input `other` is present.
+  /// An output that is written if, and only if, the input `other` is present or true.
   Declaration only_with(const char* other) const;
+
+  /// A list of outputs with an item for each of the list `other`, whose last axis it has too.
+  Declaration one_for_each(const char* other) const;
 
   /// A lower limit than shapes.cpp gives an axis, wherever it occurs in this operator.
   Declaration at_most(const char* axis, int64_t limit) const;
@@ -131,7 +134,8 @@ struct Array : View<T, Rank> {
   }
 };
 
-/// A list of arrays, which may be empty. A struct that has one cannot be passed to a GPU.
+/// A list of arrays, which may be empty. In a list of gradients, single items may be absent.
+/// A struct that has a list cannot be passed to a GPU.
 template <class T, int Rank>
 struct Arrays : std::vector<View<T, Rank>> {
   Arrays() = default;
@@ -144,7 +148,7 @@ struct Arrays : std::vector<View<T, Rank>> {
     arrays.clear();
     for (const Value& item : value.items) {
       Array<T, Rank> array;
-      array.store(&array, item, pattern);
+      if (item.present) array.store(&array, item, pattern);
       arrays.push_back(array);
     }
   }
@@ -162,13 +166,17 @@ struct WithGradient : Field {
 template <class T, int Rank>
 using Input = Array<const T, Rank>;
 template <class T, int Rank>
+using Inputs = Arrays<const T, Rank>;
+template <class T, int Rank>
 using Output = Array<T, Rank>;
 template <class T, int Rank>
 using DiffInput = WithGradient<Input<T, Rank>, Output<T, Rank>>;
 template <class T, int Rank>
-using DiffInputs = WithGradient<Arrays<const T, Rank>, Arrays<T, Rank>>;
+using DiffInputs = WithGradient<Inputs<T, Rank>, Arrays<T, Rank>>;
 template <class T, int Rank>
 using DiffOutput = WithGradient<Output<T, Rank>, Input<T, Rank>>;
+template <class T, int Rank>
+using DiffOutputs = WithGradient<Arrays<T, Rank>, Inputs<T, Rank>>;
 
 /// For an operator with no input, which Python gives an empty tensor to say where it runs.
 struct OnDeviceOf : Definition {

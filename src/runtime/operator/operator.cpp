@@ -34,7 +34,7 @@ void call(const Context& ctx, const Signature& forward, const Signature& pass,
     if (argument.field.store == nullptr) continue;
     call[index] = part_of(*by_source[argument.source], argument.part);
     check.that(call[index].present || argument.optional, "`", argument.name, "` must be given");
-    for (const Value& array : call[index].arrays()) {
+    for (const Value& array : call[index].parts()) {
       check.that(std::ranges::none_of(array.shape, is_symbolic), "`", argument.name,
                  "` must not have a negative extent");
     }

@@ -14,7 +14,7 @@ using Kind = Pattern::Term::Kind;
 /// Kernels count along an axis in 32 bits, so one that is not named here is held to those.
 int64_t limit_of(std::string_view axis) {
   if (axis == "faces") return kMaxFaces;
-  if (axis == "channels") return kMaxInt / 2;
+  if (axis == "channels") return kMaxChannels;
   return axis == "images" || axis == "floats" ? std::numeric_limits<int64_t>::max() : kMaxInt;
 }
 

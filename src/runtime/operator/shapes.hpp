@@ -18,6 +18,9 @@
 
 namespace situ3d {
 
+/// Twice as many still count in 32 bits, as do their bytes without a sign.
+constexpr int64_t kMaxChannels = kMaxInt / 2;
+
 struct Axis {
   std::string name;
   int64_t limit;

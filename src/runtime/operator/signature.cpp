@@ -78,6 +78,7 @@ Argument gradient_of(const Argument& argument) {
 
 Argument wish_for(const Argument& input) {
   Argument wish = flag("for_" + input.name);
+  if (input.kind == ArgumentKind::arrays) wish.kind = ArgumentKind::sizes;
   wish.source = input.source;
   wish.part = Part::wish;
   return wish;

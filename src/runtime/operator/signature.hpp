@@ -37,7 +37,8 @@ struct Argument {
   Condition other_shape_if;
   Pattern other_shape;
   Pattern gradient_shape;
-  std::string shaped_like;  // An input, for an output that is its gradient.
+  std::string
+      shaped_like;  // An input, for its gradient or for a list with an item for each of its.
   int shaped_like_index = -1;
   Condition written_if;
   Keep keep = Keep::never;
@@ -50,6 +51,7 @@ struct Argument {
   int source = -1;
   Part part = Part::itself;
 
+  bool is_gradient_of_input() const { return is_output && part == Part::gradient; }
   bool holds_arrays() const { return kind == ArgumentKind::array || kind == ArgumentKind::arrays; }
 };
 
@@ -76,8 +78,8 @@ struct Signature {
   void finish();
 
   /// Takes what was kept, the gradient of each output that has one, a flag `for_<name>` for each
-  /// input that has one, the options, and `<name>_shape` for each such input that may not have been
-  /// kept. It gives the gradients of those inputs.
+  /// input that has one (for a list, a list of flags), the options, and `<name>_shape` for each
+  /// such input that may not have been kept. It gives the gradients of those inputs.
   Signature backward() const;
 };
 

@@ -61,9 +61,17 @@ struct Value {
   template <class T>
   Value(const std::optional<T>& optional) : Value(optional ? Value(*optional) : Value()) {}
 
-  /// The items of a list, or else the value itself if it is present.
-  std::span<const Value> arrays() const {
-    return items.empty() ? std::span(this, present ? 1 : 0) : std::span(items);
+  /// The items of a list, or else the value itself.
+  std::span<const Value> parts() const {
+    return items.empty() ? std::span(this, 1) : std::span(items);
+  }
+
+  /// Calls `visit` for those that are present.
+  template <class Visit>
+  void for_each_array(const Visit& visit) const {
+    for (const Value& part : parts()) {
+      if (part.present) visit(part);
+    }
   }
 };
 

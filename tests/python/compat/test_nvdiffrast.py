@@ -8,7 +8,8 @@ import torch
 import scenes
 import situ3d
 import situ3d.compat.nvdiffrast.torch as dr
-from compare import assert_near
+from compare import assert_all_near, assert_near
+from operator_table import evaluate
 
 
 @pytest.mark.parametrize(
@@ -20,6 +21,22 @@ def test_a_context_copies_and_serves_any_device(device, context):
     context = pickle.loads(pickle.dumps(copy.deepcopy(context)))
     actual = dr.rasterize(context, positions, faces.long(), np.array([20, 30]))
     assert all(map(torch.equal, actual, situ3d.rasterize(positions, faces, (20, 30))))
+
+
+@pytest.mark.parametrize("chosen", [[0, 1], [4, -3, 4], [0, 1, 2, 3, 4], [1, 0, 2, 3, 4], [3] * 33])
+def test_a_list_of_diff_attrs_picks_from_all_derivatives(device, chosen):
+    positions, faces = scenes.to(device, *scenes.torus_views())
+    raster = situ3d.rasterize(positions, faces, (40, 52))
+    inputs = [torch.rand(2, 60, 5, device=device), *raster]
+
+    def listed(attr, rast, rast_db):
+        return dr.interpolate(attr, rast, faces, rast_db, chosen)
+
+    def picked(attr, rast, rast_db):
+        values, slopes = dr.interpolate(attr, rast, faces, rast_db, "all")
+        return values, slopes.unflatten(-1, (5, 2))[..., chosen, :].flatten(-2)
+
+    assert_all_near(evaluate(listed, inputs), evaluate(picked, inputs))
 
 
 def test_grad_db_switches_the_derivatives_gradient(device):

@@ -66,6 +66,14 @@ def parts(arguments):
     """(names, value, a function that gives the arguments with another value in its place)."""
     for key, value in arguments.items():
         yield [key], value, lambda new, key=key: {**arguments, key: new}
+        for at, item in enumerate(value if type(value) is list else ()):
+            if isinstance(item, torch.Tensor):
+                before, after = value[:at], value[at + 1 :]
+                yield (
+                    [key],
+                    item,
+                    lambda new, k=key, b=before, a=after: {**arguments, k: [*b, new, *a]},
+                )
         for field in getattr(value, "_fields", ()):
             yield (
                 [key, field],

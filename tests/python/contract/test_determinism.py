@@ -97,6 +97,19 @@ def render_textured(learned):
     return gradient(image, inputs[learned], scenes.torus_views(PARTS)[0], one_view()[1])
 
 
+def render_mesh(learned):
+    inputs = {"attributes": torch.rand(60, 4), "textures": torch.rand(12, 16, 3)}
+    uvs = torch.rand(60, 2)
+
+    def image(leaf, positions, faces):
+        images = situ3d.render_mesh(
+            positions, faces[0], SIZE, **{learned: [leaf]}, uvs=uvs.to(leaf.device)
+        )
+        return getattr(images, learned)[0]
+
+    return gradient(image, inputs[learned], scenes.torus_views(PARTS)[0], one_view()[1])
+
+
 def soft_view():
     positions, faces = one_view()
     return positions[:, [0, 1, 3, 3]], faces
@@ -184,6 +197,8 @@ SHUFFLED = {
     "antialias": antialias,
     "sample_texture": sample_texture,
     "sample_cube": sample_cube,
+    "render_mesh_attributes": partial(render_mesh, "attributes"),
+    "render_mesh_textures": partial(render_mesh, "textures"),
     "render_textured_texture": partial(render_textured, "texture"),
     "render_textured_uvs": partial(render_textured, "uvs"),
     "rasterize_soft": rasterize_soft,

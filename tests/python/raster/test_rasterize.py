@@ -70,6 +70,43 @@ def test_slivers_of_any_slope_cover_the_same_pixels_on_every_back_end(length):
     assert torch.equal(*ids)
 
 
+def assert_same_on_every_back_end(corners, resolution, count=1):
+    positions = torch.cat([corners, torch.ones_like(corners[..., :1])], -1).flatten(-3, -2)
+    faces = torch.arange(positions.shape[-2]).view(-1, 3)
+    on_cpu, on_gpu = (
+        layers(*scenes.to(device, positions, faces), resolution, count)
+        for device in ("cpu", "cuda")
+    )
+    assert on_cpu[-1].covered.any()
+    for a, b in zip(on_cpu, on_gpu, strict=True):
+        assert torch.equal(a.samples, b.samples.cpu())
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("resolution", [(300, 517), (40, 30000)])
+@pytest.mark.parametrize("reach", [1, 2, 100])
+def test_long_slivers_that_cross_in_depth_and_leave_the_image(resolution, reach):
+    ends = (torch.rand(2, 2000, 1, 3) * 2 - 1) * torch.tensor([reach, 1, 1.2])
+    corners = ends[0].lerp(ends[1], torch.tensor([[0.0], [1], [0.3]]))
+    widths = torch.randn(2000, 3, 3) * torch.rand(2000, 1, 1) * 4
+    corners += widths / torch.tensor([resolution[1], resolution[0], 1000])
+    assert_same_on_every_back_end(corners, resolution, 2)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("depths", ["crossing", "clipped", "equal", "in two planes"])
+def test_faces_that_hide_whole_tiles(depths):
+    """The GPU skips what lies behind them."""
+    corners = torch.rand(2, 600, 3, 3) * 2.4 - 1.2
+    corners[..., 2] = {
+        "crossing": corners[..., 2] / 2,
+        "clipped": corners[..., 2] * 2,
+        "equal": 0.25,
+        "in two planes": torch.randint(2, (600, 1)) / 2 + corners[..., 0] / 7,
+    }[depths]
+    assert_same_on_every_back_end(corners, (333, 270), 2)
+
+
 @pytest.mark.parametrize("scene", SCENES)
 def test_values_and_gradients(device, scene):
     positions, faces = SCENES[scene]()

@@ -15,7 +15,16 @@ def lookups(boundary, shape):
     return uv, torch.randn(*shape, 2 * uv.shape[-1]) * footprints, torch.randn(shape)
 
 
-def check(device, texture, shape, filter, boundary):
+def inland_lookups(boundary, shape):
+    """Far from every border of a 64 x 64 map, on its three finest levels."""
+    uv = 0.3 + 0.4 * torch.rand(*shape, 2)
+    if boundary == "cube":
+        uv = torch.cat([2 * uv - 1, torch.ones(*shape, 1)], -1).roll(1, -1)
+    slopes = (0.5 + torch.rand(*shape, 2 * uv.shape[-1])) / 128
+    return uv, slopes, torch.rand(shape) - 0.2
+
+
+def check(device, texture, shape, filter, boundary, lookups=lookups):
     """`texture` has a batch axis, and the reference takes one map at a time."""
 
     def ours(texture, uv, derivatives, bias):
@@ -47,6 +56,20 @@ def test_many_lookups_in_a_batch_of_maps(device, filter, boundary):
 def test_channel_counts_with_a_shared_map(device, channels, boundary):
     extent = (6, 7, 7) if boundary == "cube" else (13, 6)
     check(device, torch.rand(1, *extent, channels), (2, 9, 7), "mip_linear", boundary)
+
+
+@pytest.mark.parametrize("boundary", ["wrap", "zero", "cube"])
+@pytest.mark.parametrize("channels", [1, 3, 4, 6])
+def test_lookups_that_all_lie_inland(device, channels, boundary):
+    """They take a shorter path, on which rows of RGB texels move in pairs at any alignment."""
+    extent = (6, 63, 63) if boundary == "cube" else (64, 61)
+    texture = torch.rand(2, *extent, channels)
+    check(device, texture, (2, 16, 40), "mip_linear", boundary, inland_lookups)
+
+
+@pytest.mark.parametrize("extent", [(64, 512), (128, 2), (1, 64), (24, 40), (16, 1)])
+def test_even_sides_take_their_gradient_from_many_levels_at_once(device, extent):
+    check(device, torch.rand(2, *extent, 3), (2, 1, 300), "mip_linear", "wrap")
 
 
 @pytest.mark.parametrize("extent", [(200, 300), (1, 9), (31, 1), (1, 1)])

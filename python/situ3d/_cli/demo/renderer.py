@@ -41,21 +41,19 @@ class Renderer:
     def __call__(self, material: Material, views: Tensor, side: int) -> tuple[Tensor, Tensor]:
         """sRGB images with row 0 at the bottom, and their coverage, seen from unit `views`."""
         positions = _clip_positions(self.vertices, views)
-        albedo, raster = situ3d.render_textured(
+        # Shading is not linear, so silhouettes are blended after it rather than in this step.
+        (normals, to_eye), (albedo, finish), _, raster = situ3d.render_mesh(
             positions,
             self.faces,
-            self.uvs,
-            material.albedo,
             (side, side),
+            attributes=[self.normals, _DISTANCE * views[:, None] - self.vertices],
+            textures=material,
+            uvs=self.uvs,
             uv_faces=self.uv_faces,
+            antialias=False,
             return_raster=True,
         )
-        # This map is coarser than the pixels, and needs no mip levels.
-        finish = situ3d.sample_texture(
-            material.finish, situ3d.interpolate(self.uvs, raster, self.uv_faces)
-        )
-        normals = situ3d.interpolate(self.normals, raster, self.faces)
-        to_eye = situ3d.interpolate(_DISTANCE * views[:, None] - self.vertices, raster, self.faces)
+        assert raster is not None
         radiance = self._shade(
             albedo, finish, normalize(normals, dim=-1), normalize(to_eye, dim=-1)
         )

@@ -40,7 +40,6 @@ def antialias(
         position_gradient_scale: Multiplies the gradient that `positions` receives here.
     """
     samples = checked_raster(raster).samples
-    topology = edge_topology(faces) if topology is None else topology
     return _antialias(samples, color, positions, faces, topology, position_gradient_scale)[0]
 
 

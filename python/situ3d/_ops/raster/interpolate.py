@@ -17,7 +17,7 @@ def interpolate(attributes: Tensor, raster: Raster, faces: Tensor) -> Tensor:
         raster: From `rasterize`. The background interpolates to zero.
         faces: [faces, 3], in the order rasterized. The indices may differ, as for a UV atlas.
     """
-    return _interpolate(attributes, faces, checked_raster(raster).samples, None, False)[0]
+    return _interpolate(attributes, faces, checked_raster(raster).samples, None, None, False)[0]
 
 
 def interpolate_with_derivatives(
@@ -27,5 +27,7 @@ def interpolate_with_derivatives(
     samples, derivatives = checked_raster(raster)
     if derivatives is None:
         raise ValueError("attribute derivatives need the raster's `derivatives`, got None")
-    values, value_derivatives, _ = _interpolate(attributes, faces, samples, derivatives, False)
+    values, value_derivatives, _ = _interpolate(
+        attributes, faces, samples, derivatives, None, False
+    )
     return values, value_derivatives

@@ -52,6 +52,7 @@ _upstream_names = renaming(
     topology="topology_hash",
     uv_derivatives="uv_da",
 )
+_MOST_CHOSEN = 32  # As in src/ops/raster/interpolate_op.hpp.
 _log_level = 1
 
 
@@ -153,19 +154,31 @@ def interpolate(
     if diff_attrs is not None and not isinstance(diff_attrs, str):
         check_lists(diff_attrs=diff_attrs)
     if diff_attrs is None or (len(diff_attrs) == 0 and not isinstance(diff_attrs, str)):
-        out, _, nothing = _interpolate(attr, tri, rast, None, True)
+        out, _, nothing = _interpolate(attr, tri, rast, None, None, True)
         return out, nothing
     if rast_db is None:
         raise ValueError("`diff_attrs` needs `rast_db`, got None")
-    if isinstance(diff_attrs, str):
-        if diff_attrs != "all":
-            raise ValueError(f"`diff_attrs` must be 'all' or a list of indices, got {diff_attrs!r}")
-        out, out_da, _ = _interpolate(attr, tri, rast, rast_db, False)
+    chosen = None
+    if not isinstance(diff_attrs, str):
+        chosen = _chosen_channels(attr, diff_attrs)
+    elif diff_attrs != "all":
+        raise ValueError(f"`diff_attrs` must be 'all' or a list of indices, got {diff_attrs!r}")
+    if chosen is None or len(chosen) <= _MOST_CHOSEN:
+        out, out_da, _ = _interpolate(attr, tri, rast, rast_db, chosen, False)
         return out, out_da
-    out = _interpolate(attr, tri, rast, None, False)[0]
-    channels = attr.shape[-1]
-    chosen = [attr[..., integer("diff_attrs", i, -channels, channels - 1)] for i in diff_attrs]
-    return out, _interpolate(torch.stack(chosen, -1), tri, rast, rast_db, False)[1]
+    out, out_da, _ = _interpolate(attr, tri, rast, rast_db, None, False)
+    return out, out_da.unflatten(-1, (-1, 2))[..., chosen, :].flatten(-2)
+
+
+def _chosen_channels(attr: Tensor, diff_attrs: Sequence[int]) -> Tensor | None:
+    """None for all of them in order, and for an `attr` that the operator will refuse."""
+    if not isinstance(attr, Tensor) or attr.ndim == 0:
+        return None
+    count = attr.shape[-1]
+    chosen = [integer("diff_attrs", i, -count, count - 1) % count for i in diff_attrs]
+    if len(chosen) == count and chosen == sorted(set(chosen)):
+        return None
+    return torch.tensor(chosen, dtype=torch.int32, device="cpu")
 
 
 @_upstream_names
@@ -215,8 +228,7 @@ def antialias(
     topology_hash: Tensor | None = None,
     pos_gradient_boost: float = 1.0,
 ) -> Tensor:
-    topology = situ3d.edge_topology(tri) if topology_hash is None else topology_hash
-    return _antialias(rast, color, pos, tri, topology, pos_gradient_boost)[0]
+    return _antialias(rast, color, pos, tri, topology_hash, pos_gradient_boost)[0]
 
 
 @_upstream_names

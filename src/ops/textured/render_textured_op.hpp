@@ -25,30 +25,30 @@ struct RenderTexturedOp : Definition {
                                  .kept();
 
   MipChain chain() const { return {texture, packed, mipmaps}; }
-  VisibleMesh visible() const { return {{positions, faces}, {uvs, uv_faces}, samples}; }
 
   void check(const Checker& check) const { chain().check(check, boundary); }
 
-  Sampling sampling(const MipChain& levels) const {
-    Sampling result = levels.sampling({Filter::mip_linear, boundary});
-    result.has_slopes = true;
-    return result;
+  Shading shading(const MipChain& levels) const {
+    return {{{positions, faces}, {uvs, uv_faces}, samples, {}},
+            {},
+            {{{image, image.grad}, levels.sampling({Filter::mip_linear, boundary}), {}}},
+            {}};
   }
 
   template <Target On>
   void forward(const Context& ctx) const {
     if (samples.size() == 0) return;
     RasterizeJob{{positions, faces}, samples, {}, {}, {}, cull_backfaces}.run<On>(ctx);
-    ShadeTexturedJob{visible(), sampling(chain()), image}.run<On>(ctx);
+    ShadeJob{shading(chain())}.run<On>(ctx);
   }
 
   template <Target On>
   void backward(const Context& ctx) const {
     const MipChain levels = chain();
     const ChainGradient gradient(ctx, levels, texture.grad, mipmaps.grad);
-    ShadeTexturedBackwardJob{visible(), gradient.of(sampling(levels), image.grad), positions.grad,
-                             uvs.grad}
-        .run<On>(ctx);
+    ShadeBackwardJob job{shading(levels), positions.grad, uvs.grad};
+    gradient.list_in(job.textures[0].grad_levels);
+    job.run<On>(ctx);
     gradient.fold<On>(ctx);
   }
 };
