@@ -40,9 +40,7 @@ struct Bins {
   }
 
   SITU3D_FN int32_t cell_reached(Pixel from, const Landing& to) const {
-    const bool inside =
-        to.cell_x >= 0 && to.cell_x <= flow.width && to.cell_y >= 0 && to.cell_y <= flow.height;
-    return inside ? cell(from.image, to.cell_y, to.cell_x) : kNowhere;
+    return to.is_within(flow) ? cell(from.image, to.cell_y, to.cell_x) : kNowhere;
   }
 };
 
@@ -57,8 +55,6 @@ class OwnedBins {
   /// They follow the cells in memory, so that one fill clears both.
   struct Counters {
     int32_t claimed;
-    /// Positive if neighbouring pixels mostly land far apart.
-    int32_t disorder;
     /// Left at zero for the gather.
     int32_t crowds[2];
   };

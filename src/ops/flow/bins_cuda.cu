@@ -8,15 +8,7 @@
 namespace situ3d::inline SITU3D_TARGET {
 namespace {
 
-constexpr int kFarRows = 128;
 constexpr int64_t kCounterWords = sizeof(OwnedBins::Counters) / sizeof(int32_t);
-
-SITU3D_FN Pixel pixel_at(const FlowField& flow, uint32_t index) {
-  const uint32_t row = index / flow.width;
-  const uint32_t image = row / flow.height;
-  return {static_cast<int32_t>(image), static_cast<int32_t>(row - image * flow.height),
-          static_cast<int32_t>(index - row * flow.width)};
-}
 
 /// Counts each cell's pixels; or, once the counts have become the lists' ends, fills the lists
 /// backwards. Neighbouring lanes with one cell share an atomic, so a flow may converge on a spot.
@@ -24,8 +16,6 @@ template <bool Places>
 struct VisitCells : Bins {
   static constexpr int kThreads = 256;
   static constexpr int kPerThread = 4;  // To have several loads and atomics under way.
-
-  int32_t* disorder;
 
   SITU3D_FN void operator()() const {
     const int lane = lane_index();
@@ -57,13 +47,6 @@ struct VisitCells : Bins {
         const int32_t own = __shfl_sync(kAllLanes, slot[i], first[i]) + lane - first[i];
         if (reached[i] != kNowhere) sources[own] = entries[i];
       }
-    } else if (warp_index() == 0) {
-      const int32_t before = __shfl_up_sync(kAllLanes, reached[0], 1);
-      const bool paired = before != kNowhere && reached[0] != kNowhere;
-      const bool far = paired && ::abs(before - reached[0]) / kFarRows > pitch();
-      const int vote =
-          2 * __popc(__ballot_sync(kAllLanes, far)) - __popc(__ballot_sync(kAllLanes, paired));
-      if (lane == 0) atomicAdd(disorder, vote);
     }
   }
 };
@@ -144,9 +127,9 @@ OwnedBins::OwnedBins(const Context& ctx, const FlowField& flow, const float* met
   using Count = VisitCells<false>;
   const Grid visits{ceil_div(bins_.pixels(), Count::kThreads * Count::kPerThread)};
   fill_zero(ctx, bins_.starts, bins_.cells() + kCounterWords);
-  launch(ctx, "splat.count", visits, Count{bins_, &counters()->disorder});
+  launch(ctx, "splat.count", visits, Count{bins_});
   launch(ctx, "splat.scan", {bins_.rows()}, ScanRows{bins_, &counters()->claimed});
-  launch(ctx, "splat.place", visits, VisitCells<true>{bins_, nullptr});
+  launch(ctx, "splat.place", visits, VisitCells<true>{bins_});
 }
 
 }  // namespace situ3d::inline SITU3D_TARGET

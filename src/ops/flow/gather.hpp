@@ -98,21 +98,29 @@ struct Gather : SplatJob {
     blend.sums += other.sums;
   }
 
+  using Values = Vec<Vec<float, Width>, Packets>;
+
   /// Over every `step`th arrival in [begin, end).
   SITU3D_FN Blend blend(Pixel target, int32_t chunk, const Arrivals& arrivals, int32_t begin,
                         int32_t end, int step) const {
+    return blend(arrivals, begin, end, step, [&](int32_t source) {
+      const int64_t from = offset_of(target.image, source, chunk);
+      return make_vec<Packets>([&](int packet) {
+        return load_packet<Width>(static_cast<const T*>(image), from + packet * packet_stride(),
+                                  channel_of(chunk, packet) < layout.channels);
+      });
+    });
+  }
+
+  /// `read` gives the `Values` of a pixel.
+  template <class Read>
+  SITU3D_FN Blend blend(const Arrivals& arrivals, int32_t begin, int32_t end, int step,
+                        const Read& read) const {
     Blend blend{weighting.lowest_level, 0, {}};
     const float scale = 1 / arrivals.headroom();
     for (int32_t index = begin; index < end; index += step) {
       const auto [source, share, importance] = arrivals[index];
-      const int64_t from = offset_of(target.image, source, chunk);
-      Vec<Vec<float, Width>, Packets> values;
-      SITU3D_UNROLL
-      for (int packet = 0; packet < Packets; ++packet) {
-        const bool exists = channel_of(chunk, packet) < layout.channels;
-        values[packet] = load_packet<Width>(static_cast<const T*>(image),
-                                            from + packet * packet_stride(), exists);
-      }
+      const Values values = read(source);
       if (share == 0) continue;
       raise(blend, level_of(weighting, importance));
       const float weight = share * scale * relative_weight(weighting, importance, blend.level);

@@ -65,6 +65,8 @@ struct PullJob {
   float* grad_metric = nullptr;
   bool saturates = false;  // For a warp, whose result this is.
 
+  constexpr bool responds() const { return grad_flow != nullptr || grad_metric != nullptr; }
+
   template <Target>
   void run(const Context& ctx) const;
 };

@@ -12,6 +12,13 @@ struct Pixel {
   int32_t x;
 };
 
+SITU3D_FN Pixel pixel_at(const FlowField& flow, uint32_t index) {
+  const uint32_t row = index / flow.width;
+  const uint32_t image = row / flow.height;
+  return {static_cast<int32_t>(image), static_cast<int32_t>(row - image * flow.height),
+          static_cast<int32_t>(index - row * flow.width)};
+}
+
 /// In multiples of 2^-23, so that a product of two shares is zero or far from underflow.
 SITU3D_FN float fraction(float x) { return (x - floorf(x) + 1.0F) - 1.0F; }
 
@@ -35,6 +42,11 @@ struct Landing {
     cell_y = from.y + static_cast<int32_t>(floorf(step[1])) + 1;
     right = fraction(step[0]);
     down = fraction(step[1]);
+  }
+
+  /// Whether any of the cell's four pixels is in the image.
+  SITU3D_FN bool is_within(const FlowField& flow) const {
+    return cell_x >= 0 && cell_x <= flow.width && cell_y >= 0 && cell_y <= flow.height;
   }
 };
 

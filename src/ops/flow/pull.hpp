@@ -50,13 +50,41 @@ class Pull {
 
   /// Writes the image's gradient in every `step`th packet, and sums the responses there.
   SITU3D_FN Responses channels(int first, int step) const {
-    const bool responds = job_.grad_flow != nullptr || job_.grad_metric != nullptr;
     if (job_.grad_warped == nullptr) return visit_channels<false, false>(first, step);
-    return responds ? visit_channels<true, true>(first, step)
-                    : visit_channels<true, false>(first, step);
+    return job_.responds() ? visit_channels<true, true>(first, step)
+                           : visit_channels<true, false>(first, step);
   }
 
-  SITU3D_FN void finish(const Responses& responses) const {
+  /// The same for four planes from `first` on. Each pixel of `slab` has the gradients of its four
+  /// results, and then those results.
+  SITU3D_FN Responses channels_in_slab(int32_t first, const float* slab) const {
+    const int32_t channels = job_.layout.channels;
+    const auto own = [&](int i) {
+      return index(0) * channels + (first + i) * job_.layout.channel_stride + pixel_;
+    };
+    const auto value = make_vec<4>([&](int i) {
+      return load_packet<1>(static_cast<const T*>(job_.image), own(i),
+                            job_.responds() && first + i < channels)[0];
+    });
+    Vec<float, 4> pulled = {};
+    Responses responses = {};
+    SITU3D_UNROLL
+    for (int k = 0; k < 4; ++k) {
+      const Corner& corner = corners_[k];
+      const int64_t at = 8 * index(corner.pixel);
+      corner.pull(value, load_packet<4>(slab, at, corner.used),
+                  load_packet<4>(slab, at + 4, job_.responds() && corner.follows_weights), pulled,
+                  responses[k]);
+    }
+    SITU3D_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      if (job_.grad_image != nullptr && first + i < channels) store<1>(own(i), {pulled[i]});
+    }
+    return responses;
+  }
+
+  /// With `adds`, the responses are those of further channels, and add to what has been written.
+  SITU3D_FN void finish(const Responses& responses, bool adds = false) const {
     Vec<float, 2> grad_step = {};
     float grad_metric = 0;
     SITU3D_UNROLL
@@ -65,7 +93,7 @@ class Pull {
       if (!corner.used) continue;
       float grad_share = responses[k] * corner.gain;
       float grad_weight = responses[k] * corner.gain_per_metric;
-      if (job_.grad_weights != nullptr) {
+      if (job_.grad_weights != nullptr && !adds) {
         const float grad_total = job_.grad_weights[index(corner.pixel)];
         grad_share +=
             limited(grad_total * limited(absolute_weight(job_.weighting, metric_), kLargest<float>),
@@ -77,11 +105,12 @@ class Pull {
       grad_metric +=
           corner.share * (job_.weighting.mode == SplatMode::softmax ? grad_share : grad_weight);
     }
-    if (job_.grad_metric != nullptr) job_.grad_metric[index(pixel_)] = grad_metric;
+    const auto write = [&](float& total, float part) { total = adds ? total + part : part; };
+    if (job_.grad_metric != nullptr) write(job_.grad_metric[index(pixel_)], grad_metric);
     if (job_.grad_flow != nullptr) {
       float* grad_x = job_.grad_flow + index(pixel_) + index(0);
-      grad_x[0] = grad_step[0];
-      grad_x[job_.flow.pixels()] = grad_step[1];
+      write(grad_x[0], grad_step[0]);
+      write(grad_x[job_.flow.pixels()], grad_step[1]);
     }
   }
 
@@ -96,6 +125,18 @@ class Pull {
     float share = 0;
     float gain = 0;  // The pixel's weight over the divisor.
     float gain_per_metric = 0;
+
+    /// Adds this corner's part of the gradient of some channels, and their response.
+    template <int Count>
+    SITU3D_FN void pull(const Vec<float, Count>& value, const Vec<float, Count>& grad,
+                        const Vec<float, Count>& result, Vec<float, Count>& pulled,
+                        float& response) const {
+      SITU3D_UNROLL
+      for (int i = 0; i < Count; ++i) {
+        pulled[i] = scalar_mad(share * gain, grad[i], pulled[i]);
+        response = scalar_mad(grad[i], value[i] - result[i], response);
+      }
+    }
   };
 
   SITU3D_FN int64_t index(int32_t pixel) const {
@@ -103,6 +144,13 @@ class Pull {
   }
   SITU3D_FN float along_x(int k) const { return k % 2 == 1 ? to_.right : 1 - to_.right; }
   SITU3D_FN float along_y(int k) const { return k / 2 == 1 ? to_.down : 1 - to_.down; }
+
+  template <int Count>
+  SITU3D_FN void store(int64_t offset, Vec<float, Count> pulled) const {
+    // Rounded shares may sum to a little over one, so they were halved.
+    if (job_.saturates) pulled = make_vec<Count>([&](int i) { return saturated<T>(pulled[i], 2); });
+    store_packet(static_cast<T*>(job_.grad_image) + offset, pulled);
+  }
 
   template <bool HasGradient, bool Responds>
   SITU3D_FN Responses visit_channels(int first, int step) const {
@@ -132,26 +180,17 @@ class Pull {
           const Values grad = load(exists && corner.used, job_.grad_warped, channel, reached[k]);
           const Values result =
               load(Responds && exists && corner.follows_weights, job_.warped, channel, reached[k]);
-          SITU3D_UNROLL
-          for (int i = 0; i < Width; ++i) {
-            pulled[j][i] = scalar_mad(corner.share * corner.gain, grad[i], pulled[j][i]);
-            if (Responds) responses[k] = scalar_mad(grad[i], value[i] - result[i], responses[k]);
-          }
+          corner.pull(value, grad, result, pulled[j], responses[k]);
         }
       }
       SITU3D_UNROLL
       for (int j = 0; j < kBatch; ++j) {
         const int32_t channel = batch + j * step * Width;
         if (job_.grad_image == nullptr || channel >= layout.channels) break;
-        // Rounded shares may sum to a little over one, so they were halved.
-        if (job_.saturates) {
-          pulled[j] = make_vec<Width>([&](int i) { return saturated<T>(pulled[j][i], 2); });
-        }
-        store_packet(static_cast<T*>(job_.grad_image) + channel * layout.channel_stride + own,
-                     pulled[j]);
+        store(channel * layout.channel_stride + own, pulled[j]);
       }
     }
-    return responses;
+    return Responds ? responses : Responses{};
   }
 
   const PullJob& job_;

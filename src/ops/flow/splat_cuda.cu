@@ -1,6 +1,7 @@
 // Splatting on the GPU: a thread for each chunk of a result, or a warp or block where pixels crowd.
 #include "ops/flow/gather.hpp"
 #include "ops/flow/pull.hpp"
+#include "ops/flow/slabs.cuh"
 #include "runtime/loops.hpp"
 
 namespace situ3d {
@@ -20,7 +21,9 @@ struct Tiles {
         down(ceil_div(flow.height, kRows)),
         planes(planes) {}
 
-  Grid grid(const FlowField& flow) const { return {int64_t{across} * down * planes * flow.images}; }
+  constexpr Grid grid(const FlowField& flow) const {
+    return {int64_t{across} * down * planes * flow.images};
+  }
 
   struct Place {
     int32_t image;
@@ -55,58 +58,80 @@ struct Crowds {
     const bool large = arrivals > kMostForWarp;
     at(large, atomicAdd(counts + large, 1)) = target;
   }
+
+  /// Finishes one chunk of a target from `blend(arrivals)`, or lists the target if it is crowded.
+  template <class Gather, class Blend>
+  SITU3D_FN void gather_or_add(const Gather& gather, Pixel target, int32_t chunk,
+                               const Blend& blend) const {
+    const Arrivals arrivals(gather.bins, target);
+    if (arrivals.count() <= Gather::kCrowd) {
+      gather.finish(target, chunk, arrivals, blend(arrivals));
+    } else if (chunk == 0) {
+      add(target, arrivals.count());
+    }
+  }
 };
 
 template <class Gather>
 struct GatherAlone : Gather {
   static constexpr int kThreads = Tiles::kThreads;
   static constexpr bool kChunksAdjoin = Gather::kWidth > 1;
+  static constexpr bool kHasManyPlanes = !kChunksAdjoin && Gather::kChannels == kWideChunk;
+  static constexpr int kResident = kHasManyPlanes ? 8 : 0;
+
+  Tiles tiles;
+  Crowds crowds;
+  const bool* served;  // By slabs.
+
+  GatherAlone(const Gather& gather, Crowds crowds, const bool* served)
+      : Gather(gather),
+        tiles(gather.flow, kChunksAdjoin ? gather.chunks : 1, kChunksAdjoin ? 1 : gather.chunks),
+        crowds(crowds),
+        served(served) {}
+
+  Grid grid() const { return tiles.grid(this->flow); }
+
+  SITU3D_FN void operator()() const {
+    if (served != nullptr && *served) return;
+    const auto [image, plane, y, column] = tiles.place(blockIdx.x);
+    const uint64_t x = kChunksAdjoin ? column / this->chunks : column;
+    const int32_t chunk = kChunksAdjoin ? column - x * this->chunks : plane;
+    if (x >= this->flow.width || y >= this->flow.height) return;
+    const Pixel target{image, y, static_cast<int32_t>(x)};
+    crowds.gather_or_add(*this, target, chunk, [&](const Arrivals& arrivals) {
+      return this->blend(target, chunk, arrivals, 0, arrivals.count(), 1);
+    });
+  }
+};
+
+/// A slab has eight channels of the image.
+template <class T>
+struct GatherFromSlab : Gather<T, 1, 8> {
+  static constexpr int kThreads = Tiles::kThreads;
+  static constexpr int kResident = 8;
+  static constexpr int kChannels = 8;
+  static constexpr int kManyLines = 19;  // As under noise with a deviation of 4 pixels.
 
   Tiles tiles;
   Crowds crowds;
 
-  GatherAlone(const Gather& gather, Crowds crowds)
-      : Gather(gather),
-        tiles(gather.flow, kChunksAdjoin ? gather.chunks : 1, kChunksAdjoin ? 1 : gather.chunks),
-        crowds(crowds) {}
-
-  Grid grid() const { return tiles.grid(this->flow); }
-
-  SITU3D_FN void operator()() const { visit(blockIdx.x); }
-
-  SITU3D_FN void visit(uint32_t tile) const {
-    const auto [image, plane, y, column] = tiles.place(tile);
-    const uint64_t x = kChunksAdjoin ? column / this->chunks : column;
-    const int32_t chunk = kChunksAdjoin ? column - x * this->chunks : plane;
-    if (x >= this->flow.width || y >= this->flow.height || image >= this->flow.images) return;
-    const Pixel target{image, y, static_cast<int32_t>(x)};
-    const Arrivals arrivals(this->bins, target);
-    if (arrivals.count() <= Gather::kCrowd) {
-      this->finish(target, chunk, arrivals,
-                   this->blend(target, chunk, arrivals, 0, arrivals.count(), 1));
-    } else if (chunk == 0) {
-      crowds.add(target, arrivals.count());
-    }
+  SITU3D_FN Planes planes(int32_t channel, int packet) const {
+    return {this->image, channel + 4 * packet};
   }
-};
 
-/// A disorderly flow reads all over each plane, so it takes few planes at a time, which then stay
-/// in the L2 cache. An orderly one takes many, to visit its lists less often.
-template <class T>
-struct GatherPlanes {
-  using Wide = GatherAlone<Gather<T, 1, kWideChunk>>;
-  static constexpr int kThreads = Wide::kThreads;
-  static constexpr int kResident = 8;
-  static constexpr int kNarrowing = 4;
-
-  Wide wide;
-  GatherAlone<Gather<T, 1, kWideChunk / kNarrowing>> narrow;
-  const int32_t* disorder;
-
-  SITU3D_FN void operator()() const {
-    if (*disorder <= 0) return wide();
-    SITU3D_NO_UNROLL
-    for (int part = 0; part < kNarrowing; ++part) narrow.visit(blockIdx.x * kNarrowing + part);
+  SITU3D_FN void visit(uint32_t tile, int32_t channel, const float* slab) const {
+    const auto [image, plane, y, x] = tiles.place(tile);
+    if (x >= this->flow.width || y >= this->flow.height) return;
+    const Pixel target{image, y, static_cast<int32_t>(x)};
+    const auto read = [&](int32_t source) {
+      const int64_t index = target.image * this->flow.pixels() + source;
+      const auto packets =
+          make_vec<2>([&](int i) { return load_packet<4>(slab, index * kSlabFloats + 4 * i); });
+      return make_vec<kChannels>([&](int i) { return Vec<float, 1>{packets[i / 4][i % 4]}; });
+    };
+    crowds.gather_or_add(*this, target, channel / kChannels, [&](const Arrivals& arrivals) {
+      return this->blend(arrivals, 0, arrivals.count(), 1, read);
+    });
   }
 };
 
@@ -169,8 +194,10 @@ struct PullTile : PullJob {
   static constexpr int kResident = Team == 1 ? 8 : 0;
 
   Tiles tiles;
+  const bool* served;  // By slabs.
 
   SITU3D_FN void operator()() const {
+    if (served != nullptr && *served) return;
     const auto [image, plane, y, column] = tiles.place(blockIdx.x);
     const bool inside = column / Team < flow.width && y < flow.height;
     const unsigned lanes = __ballot_sync(kAllLanes, inside);
@@ -185,6 +212,30 @@ struct PullTile : PullJob {
   }
 };
 
+/// A slab has four channels of the results' gradient, and the same of the results.
+template <class T>
+struct PullFromSlab : PullJob {
+  static constexpr int kThreads = Tiles::kThreads;
+  static constexpr int kResident = 8;
+  static constexpr int kChannels = 4;
+  static constexpr int kManyLines = 25;  // As under noise with a deviation of 9 pixels.
+
+  Tiles tiles;
+
+  SITU3D_FN Planes planes(int32_t channel, int packet) const {
+    if (packet == 0) return {grad_warped, channel};
+    const bool needs_results = responds() && weighting.mode != SplatMode::sum;
+    return {needs_results ? warped : nullptr, channel};
+  }
+
+  SITU3D_FN void visit(uint32_t tile, int32_t channel, const float* slab) const {
+    const auto [image, plane, y, x] = tiles.place(tile);
+    if (x >= flow.width || y >= flow.height) return;
+    const Pull<T, 1> pull(*this, {image, y, static_cast<int32_t>(x)});
+    pull.finish(pull.channels_in_slab(channel, slab), channel > 0);
+  }
+};
+
 }  // namespace
 
 template <>
@@ -196,13 +247,16 @@ void SplatJob::run<kTarget>(const Context& ctx) const {
         flow.pixels() > Suited::kCrowd ? (*bins).pixels() / (Suited::kCrowd / 4) : 0;
     const Scratch<Pixel> targets(ctx, most_crowds);
     const Crowds crowds{bins.counters()->crowds, targets.data(), most_crowds};
-    const GatherAlone<Suited> alone(gather, crowds);
-    if constexpr (Suited::kWidth == 1 && Suited::kChannels == kWideChunk) {
-      launch(ctx, "splat.gather", alone.grid(),
-             GatherPlanes<typename Suited::Stored>{
-                 alone, {{*this, *bins}, crowds}, &bins.counters()->disorder});
-    } else {
+    const auto gather_alone = [&](const bool* served) {
+      const GatherAlone<Suited> alone(gather, crowds, served);
       launch(ctx, "splat.gather", alone.grid(), alone);
+    };
+    using T = typename Suited::Stored;
+    if (suits_slabs(flow, layout)) {
+      try_slabs<T>(ctx, "splat.gather_slabs",
+                   GatherFromSlab<T>{{*this, *bins}, {flow, 1, 1}, crowds}, gather_alone);
+    } else {
+      gather_alone(nullptr);
     }
     const int64_t blocks =
         std::min<int64_t>(int64_t{most_crowds} * gather.chunks, 2 * multiprocessor_count(ctx));
@@ -215,7 +269,15 @@ void PullJob::run<kTarget>(const Context& ctx) const {
   with_storage(layout, [&]<class T>(T, auto width) {
     constexpr int kTeam = width() == 1 ? 1 : 4;
     const Tiles tiles(flow, kTeam, 1);
-    launch(ctx, "splat.pull", tiles.grid(flow), PullTile<Pull<T, width()>, kTeam>{*this, tiles});
+    const auto pull_tiles = [&](const bool* served) {
+      launch(ctx, "splat.pull", tiles.grid(flow),
+             PullTile<Pull<T, width()>, kTeam>{*this, tiles, served});
+    };
+    if (grad_warped != nullptr && suits_slabs(flow, layout)) {
+      try_slabs<T>(ctx, "splat.pull_slabs", PullFromSlab<T>{*this, tiles}, pull_tiles);
+    } else {
+      pull_tiles(nullptr);
+    }
   });
 }
 

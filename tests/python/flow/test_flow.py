@@ -5,7 +5,7 @@ import torch
 from torch.utils import checkpoint
 
 import situ3d
-from compare import assert_all_near, assert_matches, assert_near, gradients
+from compare import as_list, assert_all_near, assert_matches, assert_near, gradients
 from flow import reference
 
 MODES = ["sum", "average", "linear", "softmax"]
@@ -75,6 +75,45 @@ def test_pixels_that_land_anywhere(device):
     image, _, metric = scene("softmax", 21, (900, 37))
     targets = torch.stack([torch.randint(side, (2, 900, 37)) for side in (37, 900)], 1)
     assert_splats([image, converging((900, 37), 1000) + targets, metric], device, mode="softmax")
+
+
+def assert_matches_on_a_disorderly_flow(function, expected, mode, wanted, gpu, dtype=torch.float32):
+    """Only large images are read through slabs, so the reference runs on the GPU too."""
+    with gpu:
+        inputs = scene(mode, 21, (701, 870), reach=60)
+        inputs[0] = inputs[0].to(dtype)
+        inputs[1][..., :30, :40] = converging((30, 40), 1000)
+        ours = [x.clone().requires_grad_(index in wanted) for index, x in enumerate(inputs)]
+        theirs = [x.double().requires_grad_(index in wanted) for index, x in enumerate(inputs)]
+        sides = [(as_list(function(*ours)), ours), (as_list(expected(*theirs)), theirs)]
+        weights = [torch.randn(x.shape).to(dtype) for x in sides[0][0]]
+    actual, right = (
+        [*outputs, *gradients(outputs, [leaves[index] for index in wanted], weights)]
+        for outputs, leaves in sides
+    )
+    for a, b in zip(actual, right, strict=True):
+        tolerance = max(torch.finfo(a.dtype).eps, 1e-4)
+        scale = float(b.detach().abs().sum() / b.count_nonzero())
+        torch.testing.assert_close(a.double(), b, rtol=tolerance, atol=tolerance * scale)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("mode", "wanted"),
+    [("sum", (0, 1)), ("average", (0,)), ("linear", (2,)), ("softmax", (0, 1, 2))],
+)
+def test_splatting_along_a_large_disorderly_flow(gpu, mode, wanted):
+    options = {"mode": mode, "epsilon": 0.3}
+    splat = partial(situ3d.splat, **options, return_weights=True)
+    assert_matches_on_a_disorderly_flow(
+        splat, partial(reference.splat, **options), mode, wanted, gpu
+    )
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_warping_along_a_large_disorderly_flow(gpu, dtype):
+    assert_matches_on_a_disorderly_flow(situ3d.warp, reference.warp, "sum", (0, 1), gpu, dtype)
 
 
 def test_a_million_pixels_on_one_spot_are_all_counted(device):
