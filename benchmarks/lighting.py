@@ -30,15 +30,17 @@ def prefilter(load: Importer, x: Inputs) -> Call:
     return call
 
 
-def glossy_ball(views: int, size: int, side: int) -> Inputs:
+def ball(views: int, size: int, side: int, glossy: bool) -> Inputs:
     xy = data.grid(size, size, -0.7, 0.7)
     normals = torch.cat([xy, (1 - xy.square().sum(-1, keepdim=True)).sqrt()], -1)
     directions = (normals @ data.rotations(views)[:, None]).contiguous().requires_grad_()
     roughness = 0.5 + 0.45 * (8 * xy).sin().prod(-1, keepdim=True).repeat(views, 1, 1, 1)
-    return Inputs(directions=directions, roughness=roughness.requires_grad_(), side=side)
+    return Inputs(
+        directions=directions, roughness=roughness.requires_grad_() if glossy else None, side=side
+    )
 
 
-def specular(load: Importer, x: Inputs) -> Call:
+def lookup(load: Importer, x: Inputs) -> Call:
     light = load("envlight").EnvLight(device=x.directions.device, max_res=x.side)
     light.base.copy_(sky(x.side))
     light.build_mips()
@@ -52,5 +54,6 @@ def workloads(gpu: bool) -> Iterator[Workload]:
     size, side = (512, 512) if gpu else (256, 64)
     inputs = partial(trainable_sky, side)
     yield Workload("Light prefilter", f"{side}²", inputs, *both("envlight", prefilter), LIGHT)
-    inputs = partial(glossy_ball, 4, size, side)
-    yield Workload("Specular light", f"4 × {size}²", inputs, *both("envlight", specular), LIGHT)
+    for name, glossy in (("Specular light", True), ("Diffuse light", False)):
+        inputs = partial(ball, 4, size, side, glossy)
+        yield Workload(name, f"4 × {size}²", inputs, *both("envlight", lookup), LIGHT)

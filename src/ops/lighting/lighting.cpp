@@ -1,6 +1,7 @@
 #include "situ3d/lighting.hpp"
 
 #include "ops/lighting/prefilter_op.hpp"
+#include "ops/lighting/specular_op.hpp"
 #include "ops/lighting/sphere_op.hpp"
 #include "runtime/operator/operator.hpp"
 
@@ -8,6 +9,7 @@ namespace situ3d {
 namespace {
 
 const Operator<PrefilterOp> kPrefilter("prefilter_cubemap");
+const Operator<SpecularLightOp> kSpecularLight("specular_light");
 const Operator<CubemapDirectionsOp> kCubemapDirections("cubemap_directions");
 const Operator<CubemapPanoramaUvOp> kCubemapPanoramaUv("cubemap_panorama_uv");
 const Operator<PanoramaDirectionsOp> kPanoramaDirections("panorama_directions");

@@ -4,8 +4,9 @@ import pickle
 import pytest
 import torch
 
-from compare import assert_near
+from compare import assert_matches, assert_near
 from situ3d.compat import envlight
+from texture.reference import sample
 
 
 def random_light(device, trainable=False):
@@ -60,6 +61,39 @@ def test_two_forward_passes_under_ddp(tmp_path):
         assert model.module[0].weight.grad.any()
     finally:
         torch.distributed.destroy_process_group()
+
+
+@pytest.mark.parametrize("shape", [(300,), (2, 9, 40)])
+@pytest.mark.parametrize("learned", [(), (0,), (2,), (0, 1, 2, 3)])
+def test_a_specular_lookup_matches_the_reference(device, shape, learned):
+    light = envlight.EnvLight(device=device, min_res=2, max_res=16)
+    maps = [torch.rand(6, side, side, 3) for side in (16, 8, 4, 2)]
+
+    def levels(like, given):
+        given = dict(zip(learned, given, strict=True))
+        return [given.get(index, fixed.to(like)) for index, fixed in enumerate(maps)]
+
+    def actual(directions, roughness, *given):
+        light.specular = levels(directions, given)
+        return light(directions, roughness)
+
+    def expected(directions, roughness, *given):
+        level = torch.where(roughness < 0.5, (roughness - 0.08) / 0.21, 1 + 2 * roughness)[..., 0]
+        return sample(levels(directions, given), directions, None, level, "mip_linear", "cube")
+
+    inputs = [torch.randn(*shape, 3), 1.2 * torch.rand(*shape, 1) - 0.1]
+    assert_matches(actual, expected, [*inputs, *(maps[index] for index in learned)], device)
+
+
+def test_a_subclass_may_choose_the_levels(device):
+    class Rougher(envlight.EnvLight):
+        def get_mip(self, roughness):
+            return super().get_mip(2 * roughness)
+
+    light, rougher = random_light(device), Rougher(device=device, max_res=16)
+    rougher.specular = light.specular
+    directions, roughness = torch.randn(99, 3, device=device), torch.rand(99, 1, device=device)
+    assert_near(rougher(directions, roughness), light(directions, 2 * roughness), 1e-5)
 
 
 def test_the_specular_list_can_be_edited():

@@ -10,12 +10,7 @@ from situ3d._ops.texture.sample import sample_texture
 from situ3d._runtime.arguments import integer
 from situ3d._runtime.derived import ModuleWithDerivedTensors
 
-from .levels import (
-    RoughnessLevels,
-    checked_directions,
-    checked_roughness_image,
-    sample_levels,
-)
+from .levels import RoughnessLevels, checked_directions, checked_roughness_image
 from .panorama import MAX_CUBE_SIDE, checked_panorama, latlong_to_cubemap, single_cubemap
 from .prefilter import prefilter_diffuse, prefilter_ggx
 
@@ -73,12 +68,12 @@ class EnvironmentLight(ModuleWithDerivedTensors):
         """
         normals = checked_directions("normals", normals)
         reflections = checked_directions("reflections", reflections)
-        level = self._levels().level(checked_roughness_image(roughness, reflections))
+        roughness = checked_roughness_image(roughness, reflections)
         fixed = not (self._trainable or self.radiance.requires_grad)
         diffuse, *specular = self._maps if fixed else self._prefilter()
         return (
             sample_texture(diffuse, normals, boundary="cube"),
-            sample_levels(specular, reflections, level),
+            self._levels().look_up(specular, reflections, roughness),
         )
 
     def refresh(self) -> None:

@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import leaky_relu
 
-from situ3d._ops.texture.sample import sample_texture
 from situ3d._runtime.arguments import floats
+from situ3d._runtime.operator import Operator
+
+_specular_light = Operator("specular_light")
 
 
 class RoughnessLevels(NamedTuple):
@@ -25,14 +27,21 @@ class RoughnessLevels(NamedTuple):
 
     def level(self, roughness: Tensor) -> Tensor:
         """The inverse of `roughness`, piecewise linear and clamped."""
-        knee = max(self.levels - 2, 0)
-        knee_roughness = self.highest if knee else self.lowest
-        slope_below = max(knee, 1) / max(knee_roughness - self.lowest, 1e-6)
-        slope_above = 1 / max(1 - knee_roughness, 1e-6)
-        # In as few operations as can be: launching one takes longer than the whole lookup.
+        knee_roughness, knee, slope_below, slope_above = self._ramp()
         below = leaky_relu(torch.rsub(roughness, knee_roughness), slope_above / slope_below)
         level = torch.rsub(below, knee, alpha=slope_below)
         return level.clamp(0, self.levels - 1)
+
+    def look_up(self, maps: Sequence[Tensor], directions: Tensor, roughness: Tensor) -> Tensor:
+        """The cube `maps` along `directions` [..., 3], at the `level` of `roughness` [..., 1]."""
+        return _specular_light(maps[0], maps[1:], directions, roughness, *self._ramp())[0]
+
+    def _ramp(self) -> tuple[float, float, float, float]:
+        """`LevelRamp` of specular_op.hpp."""
+        knee = max(self.levels - 2, 0)
+        knee_roughness = self.highest if knee else self.lowest
+        slope_below = max(knee, 1) / max(knee_roughness - self.lowest, 1e-6)
+        return knee_roughness, float(knee), slope_below, 1 / max(1 - knee_roughness, 1e-6)
 
 
 def checked_directions(name: str, directions: Tensor) -> Tensor:
@@ -48,8 +57,3 @@ def checked_roughness_image(roughness: Tensor, directions: Tensor) -> Tensor:
     if list(roughness.shape) != wanted:
         raise ValueError(f"`roughness` must have shape {wanted}, got {list(roughness.shape)}")
     return roughness
-
-
-def sample_levels(maps: Sequence[Tensor], directions: Tensor, level: Tensor) -> Tensor:
-    bias = level.squeeze(-1)
-    return sample_texture(maps[0], directions, level_bias=bias, mipmaps=maps[1:], boundary="cube")

@@ -7,12 +7,7 @@ import torch
 from torch import Tensor
 
 import situ3d
-from situ3d._ops.lighting.levels import (
-    RoughnessLevels,
-    checked_directions,
-    checked_roughness_image,
-    sample_levels,
-)
+from situ3d._ops.lighting.levels import RoughnessLevels, checked_directions, checked_roughness_image
 from situ3d._ops.lighting.panorama import MAX_CUBE_SIDE
 from situ3d._ops.lighting.prefilter import checked_roughness
 from situ3d._runtime.arguments import DeviceLike, integer
@@ -110,18 +105,27 @@ class EnvLight(ModuleWithDerivedTensors):
     @naming
     @expecting(roughness=Rule("a float32 tensor", lambda x: x.dtype == torch.float32))
     def get_mip(self, roughness: Tensor) -> Tensor:
-        levels = RoughnessLevels(self.min_roughness, self.max_roughness, len(self.specular))
-        return levels.level(roughness)
+        return self._levels().level(roughness)
 
-    @renaming(texture="light", mipmaps="light", uv="l", level_bias="roughness")
+    @renaming(texture="light", mipmaps="light", uv="l", directions="l", level_bias="roughness")
     def forward(self, l: Tensor, roughness: Tensor | None = None) -> Tensor:  # noqa: E741
-        directions = checked_directions("l", l)
         if roughness is None:
-            return situ3d.sample_texture(self.diffuse, directions, boundary="cube")
-        if isinstance(roughness, Tensor) and 3 * roughness.numel() == directions.numel():
-            roughness = roughness.reshape(*directions.shape[:-1], 1)
-        level = self.get_mip(checked_roughness_image(roughness, directions))
-        return sample_levels(self.specular, directions, level)
+            return situ3d.sample_texture(self.diffuse, l, boundary="cube")
+        directions = checked_directions("l", l)
+        shape = (*directions.shape[:-1], 1)
+        is_regrouped = isinstance(roughness, Tensor) and roughness.shape != shape
+        if is_regrouped and 3 * roughness.numel() == directions.numel():
+            roughness = roughness.reshape(shape)
+        if getattr(self.get_mip, "__func__", None) is EnvLight.get_mip:
+            return self._levels().look_up(self.specular, directions, roughness)
+        level = self.get_mip(checked_roughness_image(roughness, directions)).squeeze(-1)
+        finest, *coarser = self.specular
+        return situ3d.sample_texture(
+            finest, directions, level_bias=level, mipmaps=coarser, boundary="cube"
+        )
+
+    def _levels(self) -> RoughnessLevels:
+        return RoughnessLevels(self.min_roughness, self.max_roughness, len(self.specular))
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "EnvLight":
         before = self.base.device, self.base.dtype
