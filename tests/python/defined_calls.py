@@ -109,7 +109,8 @@ def _output_of_another(argument):
                 def make(_, sizes, operator=operator, index=index):
                     with torch.random.fork_rng([]):  # Its outputs then belong together.
                         torch.manual_seed(0)
-                        return operator(*made(_row(operator), sizes).values())[index]
+                        with_a_layer = sizes | {"K": max(sizes["K"], 1)}
+                        return operator(*made(_row(operator), with_a_layer).values())[index]
 
                 return Made(_axes(argument.shape), make)
     return None

@@ -1,6 +1,8 @@
 #include "situ3d/fragments.hpp"
 
 #include "ops/fragments/attributes_op.hpp"
+#include "ops/fragments/face_batch_op.hpp"
+#include "ops/fragments/lenses_op.hpp"
 #include "ops/fragments/projection_op.hpp"
 #include "ops/fragments/rasterize_op.hpp"
 #include "runtime/operator/operator.hpp"
@@ -8,9 +10,13 @@
 namespace situ3d {
 namespace {
 
+const Operator<BatchFacesOp> kBatchFaces("batch_faces");
+const Operator<ViewAngleLensesOp> kViewAngleLenses("view_angle_lenses");
+const Operator<CalibratedLensesOp> kCalibratedLenses("calibrated_lenses");
 const Operator<ProjectOp> kProject("project");
 const Operator<RasterizeSoftOp> kRasterizeSoft("rasterize_soft");
 const Operator<SoftSilhouetteOp> kSoftSilhouette("soft_silhouette");
+const Operator<LayeredSilhouetteOp> kLayeredSilhouette("layered_silhouette");
 const Operator<InterpolateFragmentsOp> kInterpolateFragments("interpolate_fragments");
 
 Value faces_if_any(const MeshBatch& batch) {

@@ -69,6 +69,10 @@ struct SilhouetteJob {
   SoftScene scene;
   float sharpness;  // 1 / sigma
   float* alpha;
+  /// If given, only the scene's `layers` nearest faces count at a pixel. This gets the key of the
+  /// last of them, as two words.
+  int32_t* last_layers = nullptr;
+  float* picture = nullptr;  // White, with alpha as its fourth channel.
 
   template <Target>
   void run(const Context& ctx) const;
@@ -80,6 +84,8 @@ struct SilhouetteBackwardJob {
   const float* alpha;
   const float* grad_alpha;
   View<float, 3> grad_positions;
+  const int32_t* last_layers = nullptr;
+  int32_t grad_stride = 1;
 
   template <Target>
   void run(const Context& ctx) const;

@@ -1,4 +1,4 @@
-// The definitions of `rasterize_soft` and `soft_silhouette`.
+// The definitions of `rasterize_soft`, `soft_silhouette` and `layered_silhouette`.
 #pragma once
 
 #include <algorithm>
@@ -67,16 +67,19 @@ struct RasterizeSoftOp : SoftMeshes {
   }
 };
 
-/// Its scene is that of fragments with no layers.
-struct SoftSilhouetteOp : SoftMeshes {
+struct SoftSilhouettes : SoftMeshes {
   Option<float> sigma = option("sigma");
-  DiffOutput<float, 3> alpha = output("alpha", "images, height, width").kept_unless_edited();
 
   void check(const Checker& check) const {
     check.that(std::isfinite(sigma.value) && sigma >= 1e-20F,
                "`sigma` must be finite and positive, got ", sigma.value);
     SoftMeshes::check(check);
   }
+};
+
+/// Its scene is that of fragments with no layers.
+struct SoftSilhouetteOp : SoftSilhouettes {
+  DiffOutput<float, 3> alpha = output("alpha", "images, height, width").kept_unless_edited();
 
   template <Target On>
   void forward(const Context& ctx) const {
@@ -87,6 +90,32 @@ struct SoftSilhouetteOp : SoftMeshes {
   void backward(const Context& ctx) const {
     if (alpha.size() == 0) return fill_zero(ctx, positions.grad.data, positions.grad.size());
     SilhouetteBackwardJob{scene(alpha, 0), 1 / sigma, alpha.data, alpha.grad.data, positions.grad}
+        .run<On>(ctx);
+  }
+};
+
+/// The picture that `rasterize_soft` and a sigmoid `blend` give of white faces. It keeps only each
+/// pixel's last layer, and then lets the faces up to that one count as in `soft_silhouette`.
+struct LayeredSilhouetteOp : SoftSilhouettes {
+  Option<int32_t> k = option("k").between(1, kMaxLayers);
+  DiffOutput<float, 4> picture = output("picture", "images, height, width, 4");
+  Output<float, 3> alpha = output("alpha", "images, height, width").kept();
+  Output<int64_t, 4> last_layers = output("last_layers", "images, height, width, 1").kept();
+
+  int32_t* last_words() const { return as_words<int32_t>(last_layers).data; }
+
+  template <Target On>
+  void forward(const Context& ctx) const {
+    if (alpha.size() == 0) return;
+    SilhouetteJob{scene(alpha, k), 1 / sigma, alpha.data, last_words(), picture.data}.run<On>(ctx);
+  }
+
+  template <Target On>
+  void backward(const Context& ctx) const {
+    if (alpha.size() == 0) return fill_zero(ctx, positions.grad.data, positions.grad.size());
+    const float* grad_alpha = picture.grad.data + 3;
+    SilhouetteBackwardJob{scene(alpha, k), 1 / sigma,    alpha.data, grad_alpha,
+                          positions.grad,  last_words(), 4}
         .run<On>(ctx);
   }
 };

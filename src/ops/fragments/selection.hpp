@@ -10,6 +10,9 @@ namespace situ3d::inline SITU3D_TARGET {
 /// counts, and an empty pixel holds `kNoFragment`.
 void select_faces(const Context& ctx, const SoftScene& scene, Key* keys, int32_t* counts);
 
+/// Writes only the last of each pixel's keys, or `kNoFragment` if it has a layer to spare.
+void select_last_faces(const Context& ctx, const SoftScene& scene, Key* lasts);
+
 /// One face. On the CPU all lanes hold the same one.
 struct SoftFace {
   Triangle triangle = {};  // Unused if it is cut.

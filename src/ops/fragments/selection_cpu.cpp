@@ -9,6 +9,7 @@ struct Canvas {
   const SoftScene& scene;
   Key* keys;
   int32_t* counts;
+  Key* lasts = nullptr;  // If given, the heaps are left unsorted.
 
   Layers layers(int64_t pixel) const {
     return {keys + pixel * scene.layers, 1, scene.layers, counts[pixel]};
@@ -53,20 +54,34 @@ struct Canvas {
     }
     faces.for_each([&](int32_t face) { draw(faces.image, face, band); });
     for (int64_t pixel = first; counts != nullptr && pixel < end; ++pixel) {
-      layers(pixel).sort_into(layers(pixel).keys);
+      if (lasts == nullptr) {
+        layers(pixel).sort_into(layers(pixel).keys);
+      } else {
+        lasts[pixel] = layers(pixel).limit();
+      }
     }
+  }
+
+  void draw_all(const Context& ctx) const {
+    const auto box_of = [&](int64_t image, int32_t face) {
+      return SoftFace::box_of(scene, image, face);
+    };
+    for_each_band(ctx, {scene.images, scene.height, scene.width}, scene.meshes.faces.shape[1],
+                  box_of, [&](const BandOfFaces& faces, int) { draw(faces); });
   }
 };
 
 }  // namespace
 
 void select_faces(const Context& ctx, const SoftScene& scene, Key* keys, int32_t* counts) {
-  const Canvas canvas{scene, keys, counts};
-  const auto box_of = [&](int64_t image, int32_t face) {
-    return SoftFace::box_of(scene, image, face);
-  };
-  for_each_band(ctx, {scene.images, scene.height, scene.width}, scene.meshes.faces.shape[1], box_of,
-                [&](const BandOfFaces& faces, int) { canvas.draw(faces); });
+  Canvas{scene, keys, counts}.draw_all(ctx);
+}
+
+void select_last_faces(const Context& ctx, const SoftScene& scene, Key* lasts) {
+  if (scene.layers == 1) return select_faces(ctx, scene, lasts, nullptr);
+  const Scratch<Key> keys(ctx, scene.pixels() * scene.layers);
+  const Scratch<int32_t> counts(ctx, scene.pixels());
+  Canvas{scene, keys.data(), counts.data(), lasts}.draw_all(ctx);
 }
 
 }  // namespace situ3d::inline SITU3D_TARGET

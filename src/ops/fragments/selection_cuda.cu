@@ -18,6 +18,7 @@ struct CollectLayers {
   FaceGrid grid;
   Key* keys;
   int32_t* counts;
+  Key* lasts;  // If given, nothing else is written.
   int32_t first_image;
 
   struct Candidate {
@@ -62,19 +63,17 @@ struct CollectLayers {
     grid.for_each_near(image, left, bottom,
                        [&](const ListedFace* listed) { visit(image, tile, x, y, listed, layers); });
     if (x >= scene.width || y >= scene.height) return;
+    if (lasts != nullptr) {
+      lasts[pixel] = layers.limit();
+      return;
+    }
     layers.sort_into(own);
     counts[pixel] = layers.count;
   }
 };
 
-}  // namespace
-
-void select_faces(const Context& ctx, const SoftScene& scene, Key* keys, int32_t* counts) {
-  if (scene.layers == 1) {
-    fill_bytes(ctx, keys, 0xff, scene.pixels() * sizeof(Key));
-    return FaceSchedule(ctx, scene.images, scene.meshes.faces.shape[1])
-        .draw(KeepNearest<SoftPainter>{{scene}, {scene.images, scene.height, scene.width}, keys});
-  }
+void collect_layers(const Context& ctx, const SoftScene& scene, Key* keys, int32_t* counts,
+                    Key* lasts) {
   using Kernel = CollectLayers;
   const OwnedFaceGrid grid(ctx, scene);
   const int shared_layers = scene.layers <= Kernel::kMostShared ? scene.layers : 0;
@@ -82,8 +81,24 @@ void select_faces(const Context& ctx, const SoftScene& scene, Key* keys, int32_t
     launch(ctx, "rasterize_soft.layers",
            {ceil_div(scene.width, Kernel::kColumns), ceil_div(scene.height, Kernel::kRows),
             std::min(scene.images - image, kMaxGridYZ), shared_layers * kLanes * sizeof(Key)},
-           Kernel{scene, *grid, keys, counts, static_cast<int32_t>(image)});
+           Kernel{scene, *grid, keys, counts, lasts, static_cast<int32_t>(image)});
   }
+}
+
+}  // namespace
+
+void select_faces(const Context& ctx, const SoftScene& scene, Key* keys, int32_t* counts) {
+  if (scene.layers > 1) return collect_layers(ctx, scene, keys, counts, nullptr);
+  fill_bytes(ctx, keys, 0xff, scene.pixels() * sizeof(Key));
+  FaceSchedule(ctx, scene.images, scene.meshes.faces.shape[1])
+      .draw(KeepNearest<SoftPainter>{{scene}, {scene.images, scene.height, scene.width}, keys});
+}
+
+void select_last_faces(const Context& ctx, const SoftScene& scene, Key* lasts) {
+  if (scene.layers == 1) return select_faces(ctx, scene, lasts, nullptr);
+  const bool fits = scene.layers <= CollectLayers::kMostShared;
+  const Scratch<Key> heaps(ctx, fits ? 0 : scene.pixels() * scene.layers);
+  collect_layers(ctx, scene, heaps.data(), nullptr, lasts);
 }
 
 }  // namespace situ3d::inline SITU3D_TARGET

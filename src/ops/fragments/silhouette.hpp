@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "ops/fragments/selection.hpp"
+#include "runtime/formats.hpp"
 
 namespace situ3d::inline SITU3D_TARGET {
 
@@ -16,17 +17,56 @@ SITU3D_FN Key density_units(float density) {
   return static_cast<Key>(llrintf(density / kDensityUnit));
 }
 
-SITU3D_FN float alpha_of(Key units) { return -expm1f(static_cast<float>(units) * -kDensityUnit); }
+SITU3D_FN void write_alpha(const SilhouetteJob& job, int64_t pixel, Key units) {
+  const float alpha = -expm1f(static_cast<float>(units) * -kDensityUnit);
+  job.alpha[pixel] = alpha;
+  if (job.picture != nullptr) store_packet<4>(job.picture + 4 * pixel, {1, 1, 1, alpha});
+}
+
+inline void find_last_layers(const Context& ctx, const SilhouetteJob& job) {
+  if (job.last_layers == nullptr) return;
+  select_last_faces(ctx, job.scene, reinterpret_cast<Key*>(job.last_layers));
+}
+
+/// One face at a pixel of each lane.
+struct Sample {
+  int64_t image;
+  int32_t face;
+  Int x;
+  Int y;
+  Mask wanted;
+
+  template <int Width, class T>
+  SITU3D_FN auto read(const SoftScene& scene, const T* values, int32_t stride = Width) const {
+    const T* of_image = values + image * scene.height * scene.width * stride;
+    return gather<Width>(rows_at(of_image, y * scene.width + x, stride), wanted);
+  }
+
+  /// Whether the face, if it reaches the pixel, has a key there that is not after the last layer's.
+  SITU3D_FN Mask is_in_layers(const SoftScene& scene, const int32_t* last_layers,
+                              const Triangle& triangle, const Location& at) const {
+    const Vec<Int, 2> last = read<2>(scene, last_layers);
+    // A key has the bits of its positive depth under the sign bit. No depth has them all set.
+    const Int last_depth = last[1] & INT32_MAX;
+    const Float depth = Weights(scene, triangle, at).depth;
+    return depth > 0.0F && depth < kInfinity &&
+           (bits_of(depth) < last_depth || (bits_of(depth) == last_depth && face <= last[0]));
+  }
+};
 
 struct Veil {
   Mask reaches;
   Float inward;  // The signed distance over sigma, positive inside.
 
-  SITU3D_FN Veil(const SoftScene& scene, float sharpness, const Location& at,
-                 const Float3& edge_scales) {
-    const Float distance = at.border(edge_scales).distance;
-    reaches = at.inside || distance < scene.blur;
-    inward = (at.inside ? distance : -distance) * sharpness;
+  template <class Job>
+  SITU3D_FN Veil(const Job& job, const Sample& sample, const Triangle& triangle,
+                 const Location& at) {
+    const Float distance = at.border(triangle.edge_scales()).distance;
+    reaches = at.inside || distance < job.scene.blur;
+    if (job.last_layers != nullptr && maybe(reaches)) {
+      reaches = reaches && sample.is_in_layers(job.scene, job.last_layers, triangle, at);
+    }
+    inward = (at.inside ? distance : -distance) * job.sharpness;
   }
 
   SITU3D_FN Float falloff() const {
@@ -44,22 +84,19 @@ struct Veil {
   }
 };
 
-inline SITU3D_RARE Float cut_density(const SilhouetteJob& job, int64_t image, int32_t face,
-                                     Float2 point) {
-  const Positions positions = SoftFace::positions_of(job.scene, image, face);
-  const Triangle piece =
-      NearPlane(positions, job.scene.near_of(image)).piece_at(job.scene, point).triangle(positions);
-  const Veil veil(job.scene, job.sharpness, Location(piece, point), piece.edge_scales());
+inline SITU3D_RARE Float cut_density(const SilhouetteJob& job, Sample sample, Float2 point) {
+  const Positions positions = SoftFace::positions_of(job.scene, sample.image, sample.face);
+  const Triangle piece = NearPlane(positions, job.scene.near_of(sample.image))
+                             .piece_at(job.scene, point)
+                             .triangle(positions);
+  const Veil veil(job, sample, piece, Location(piece, point));
   return piece.is_drawn(job.scene) ? veil.density() : 0.0F;
 }
 
-SITU3D_FN Float density_at(const SilhouetteJob& job, const SoftFace& shape, int64_t image,
-                           int32_t face, Int x, Int y) {
-  const Float2 point = pixel_center(job.scene, x, y);
-  if (shape.is_cut) return cut_density(job, image, face, point);
-  return Veil(job.scene, job.sharpness, Location(shape.triangle, point),
-              shape.triangle.edge_scales())
-      .density();
+SITU3D_FN Float density_at(const SilhouetteJob& job, const SoftFace& shape, const Sample& sample) {
+  const Float2 point = pixel_center(job.scene, sample.x, sample.y);
+  if (shape.is_cut) return cut_density(job, sample, point);
+  return Veil(job, sample, shape.triangle, Location(shape.triangle, point)).density();
 }
 
 /// Sums the gradient of one face over some of its pixels.
@@ -71,18 +108,16 @@ class FaceGradient {
 
   SITU3D_FN void add(Int x, Int y, Mask wanted) {
     const SoftScene& scene = job_.scene;
-    const auto read = [&](const float* values) {
-      return gather<1>(
-          rows_at(values + image_ * scene.height * scene.width, y * scene.width + x, 1), wanted)[0];
-    };
+    const Sample sample{image_, face_, x, y, wanted};
     // Per unit of opacity, at the signed distance.
-    const Float pull = read(job_.grad_alpha) * (read(job_.alpha) - 1.0F) * job_.sharpness;
+    const Float pull = sample.read<1>(scene, job_.grad_alpha, job_.grad_stride)[0] *
+                       (sample.read<1>(scene, job_.alpha)[0] - 1.0F) * job_.sharpness;
     if (!maybe(pull != 0.0F)) return;
     const Float2 point = pixel_center(scene, x, y);
     if (shape_.is_cut) {
-      sum_ += of_cut(job_, image_, face_, point, pull);
+      sum_ += of_cut(job_, sample, point, pull);
     } else {
-      const Triangle grad = of_triangle(job_, shape_.triangle, point, pull);
+      const Triangle grad = of_triangle(job_, sample, shape_.triangle, point, pull);
       on_screen_.x += grad.x;
       on_screen_.y += grad.y;
     }
@@ -93,21 +128,20 @@ class FaceGradient {
   }
 
  private:
-  static SITU3D_FN Triangle of_triangle(const SilhouetteBackwardJob& job, const Triangle& triangle,
-                                        const Float2& point, Float pull) {
+  static SITU3D_FN Triangle of_triangle(const SilhouetteBackwardJob& job, const Sample& sample,
+                                        const Triangle& triangle, const Float2& point, Float pull) {
     const Location at(triangle, point);
-    return distance_vjp(
-        triangle, at, pull * Veil(job.scene, job.sharpness, at, triangle.edge_scales()).opacity());
+    return distance_vjp(triangle, at, pull * Veil(job, sample, triangle, at).opacity());
   }
 
-  static SITU3D_RARE Positions of_cut(const SilhouetteBackwardJob& job, int64_t image, int32_t face,
-                                      Float2 point, Float pull) {
-    const Positions positions = SoftFace::positions_of(job.scene, image, face);
-    const NearPlane plane(positions, job.scene.near_of(image));
+  static SITU3D_RARE Positions of_cut(const SilhouetteBackwardJob& job, Sample sample, Float2 point,
+                                      Float pull) {
+    const Positions positions = SoftFace::positions_of(job.scene, sample.image, sample.face);
+    const NearPlane plane(positions, job.scene.near_of(sample.image));
     const Piece piece = plane.piece_at(job.scene, point);
     const Triangle triangle = piece.triangle(positions);
-    const Positions grad =
-        plane.vjp(piece, projection_vjp(triangle, of_triangle(job, triangle, point, pull)), {});
+    const Positions grad = plane.vjp(
+        piece, projection_vjp(triangle, of_triangle(job, sample, triangle, point, pull)), {});
     return make_vec<3>([&](int k) { return only_where(triangle.is_drawn(job.scene), grad[k]); });
   }
 

@@ -25,16 +25,16 @@ __attribute__((flatten)) void draw_band(const SilhouetteJob& job, const BandOfFa
     Box box;
     const SoftFace shape = SoftFace::of(scene, faces.image, face, box);
     for_each_run(box & band, [&](int32_t x, int32_t y, Mask within) {
-      const Float density = density_at(job, shape, faces.image, face, x + lane_index(), splat(y));
+      const Float density =
+          density_at(job, shape, {faces.image, face, x + lane_index(), splat(y), within});
       for (unsigned left = lane_bits(within && density > 0.0F); left != 0; left &= left - 1) {
         const int lane = std::countr_zero(left);
         sums[(y - band.bottom) * scene.width + x + lane] += density_units(density[lane]);
       }
     });
   });
-  std::transform(sums, sums + pixels,
-                 job.alpha + (faces.image * scene.height + band.bottom) * scene.width,
-                 [](Key units) { return alpha_of(units); });
+  const int64_t first = (faces.image * scene.height + band.bottom) * scene.width;
+  for (int32_t pixel = 0; pixel < pixels; ++pixel) write_alpha(job, first + pixel, sums[pixel]);
 }
 
 __attribute__((flatten)) void add_gradient(const SilhouetteBackwardJob& job, int64_t image,
@@ -54,6 +54,7 @@ __attribute__((flatten)) void add_gradient(const SilhouetteBackwardJob& job, int
 
 template <>
 void SilhouetteJob::run<kTarget>(const Context& ctx) const {
+  find_last_layers(ctx, *this);
   const Extent extent{scene.images, scene.height, scene.width};
   const int64_t band_size = int64_t{kBandRows} * scene.width;
   const Scratch<Key> sums(ctx, band_size * band_workers(ctx, extent));

@@ -14,7 +14,7 @@ struct AddDensities : SoftPainter {
     const Patch& patch = drawing.patch;
     const int32_t x = patch.left + column;
     for (int32_t y = patch.bottom; y < patch.bottom + patch.height; ++y) {
-      const float density = density_at(job, patch.shape, drawing.image, drawing.face, x, y);
+      const float density = density_at(job, patch.shape, {drawing.image, drawing.face, x, y, true});
       if (density > 0) {
         atomicAdd(sums_less_one + (drawing.image * scene.height + y) * scene.width + x,
                   density_units(density));
@@ -24,11 +24,11 @@ struct AddDensities : SoftPainter {
 };
 
 struct WriteAlpha {
+  SilhouetteJob job;
   const Key* sums_less_one;
-  float* alpha;
 
   SITU3D_FN void operator()(int64_t pixel) const {
-    alpha[pixel] = alpha_of(sums_less_one[pixel] + 1);
+    write_alpha(job, pixel, sums_less_one[pixel] + 1);
   }
 };
 
@@ -56,9 +56,10 @@ struct AddGradients : SoftPainter {
 
 template <>
 void SilhouetteJob::run<kTarget>(const Context& ctx) const {
+  find_last_layers(ctx, *this);
   const FaceSchedule faces(ctx, scene.images, scene.meshes.faces.shape[1], {}, scene.pixels());
   faces.draw(AddDensities{{scene}, *this, faces.keys()});
-  for_each_index(ctx, "soft_silhouette", scene.pixels(), WriteAlpha{faces.keys(), alpha});
+  for_each_index(ctx, "soft_silhouette", scene.pixels(), WriteAlpha{*this, faces.keys()});
 }
 
 template <>

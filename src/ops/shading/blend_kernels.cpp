@@ -1,5 +1,6 @@
 // The blends of Liu et al., "Soft Rasterizer". Forward visits pixels, and backward their layers.
 #include "ops/shading/blend_op.hpp"
+#include "runtime/formats.hpp"
 #include "runtime/loops.hpp"
 
 namespace situ3d {
@@ -106,15 +107,19 @@ struct Blend {
     } else {
       common.clear = transparency(first);
     }
+    const bool is_background = stack.mode == BlendMode::hard && stack.faces[first] < 0;
+    const auto front_color = [&](int c) {
+      return is_background ? stack.background[c] : color_of(stack, first, c);
+    };
     if (stack.mode == BlendMode::softmax) {
       mix(pixel, common, result);
+      result[stack.channels] = 1 - common.clear;
+    } else if (stack.channels == 3) {
+      store_packet<4>(result, {front_color(0), front_color(1), front_color(2), 1 - common.clear});
     } else {
-      const bool is_background = stack.mode == BlendMode::hard && stack.faces[first] < 0;
-      for (int c = 0; c < stack.channels; ++c) {
-        result[c] = is_background ? stack.background[c] : color_of(stack, first, c);
-      }
+      for (int c = 0; c < stack.channels; ++c) result[c] = front_color(c);
+      result[stack.channels] = 1 - common.clear;
     }
-    result[stack.channels] = 1 - common.clear;
     if (record != nullptr) reinterpret_cast<Record*>(record)[pixel] = common;
   }
 

@@ -1,7 +1,9 @@
 #include "situ3d/shading.hpp"
 
 #include "ops/shading/blend_op.hpp"
+#include "ops/shading/gouraud_op.hpp"
 #include "ops/shading/normals_op.hpp"
+#include "ops/shading/phong_lighting_op.hpp"
 #include "ops/shading/phong_op.hpp"
 #include "runtime/operator/operator.hpp"
 
@@ -10,6 +12,8 @@ namespace {
 
 const Operator<VertexNormalsOp> kVertexNormals("vertex_normals");
 const Operator<PhongOp> kPhong("phong");
+const Operator<PhongLightingOp> kPhongLighting("phong_lighting");
+const Operator<GouraudOp> kGouraud("gouraud");
 const Operator<BlendOp> kBlend("blend");
 
 }  // namespace

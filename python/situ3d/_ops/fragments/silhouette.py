@@ -1,6 +1,7 @@
 """Soft silhouettes in one step."""
 
 import math
+from typing import Any
 
 from torch import Tensor
 
@@ -8,6 +9,7 @@ from situ3d._runtime.arguments import real
 from situ3d._runtime.operator import Operator
 
 _soft_silhouette = Operator("soft_silhouette")
+_layered_silhouette = Operator("layered_silhouette")
 
 _BLUR_PER_SIGMA = math.log(1 / 1e-4 - 1)
 
@@ -35,3 +37,18 @@ def soft_silhouette(
     return _soft_silhouette(
         positions, faces, None, resolution, blur, near, True, cull_backfaces, sigma
     )[0]
+
+
+def layered_silhouette(
+    sigma: float,
+    positions: Tensor,
+    faces: Tensor,
+    resolution: tuple[int, int],
+    k: int,
+    *options: Any,
+) -> Tensor:
+    """What a sigmoid `blend` without colours makes of `rasterize_batch`, with no layers stored.
+
+    The arguments after `sigma` are those of `rasterize_batch`.
+    """
+    return _layered_silhouette(positions, faces, None, resolution, *options, sigma, k)[0]

@@ -62,10 +62,21 @@ def blend(
 def _background(background: Any, like: Tensor, channels: int) -> Tensor:
     if isinstance(background, Tensor) and background.ndim > 1:
         raise ValueError(f"`background` must have shape [channels], got {list(background.shape)}")
+    if _is_one_gray(background, channels):
+        # A fill takes a fraction of the time of a copy from the host.
+        return like.new_full((channels,), background[0], dtype=torch.float32)
     values = per_image("background", background, like)
     if len(values) not in (1, channels):
         raise ValueError(f"`background` must have 1 or {channels} channels, got {len(values)}")
     return values.expand(channels)
+
+
+def _is_one_gray(color: Any, channels: int) -> bool:
+    return (
+        isinstance(color, (tuple, list))
+        and len(color) == channels > 0
+        and all(isinstance(x, (int, float)) and x == color[0] and 0 <= x <= 1 for x in color)
+    )
 
 
 def _per_image_layers(name: str, value: Any, like: Tensor) -> Tensor:

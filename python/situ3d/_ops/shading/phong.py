@@ -48,4 +48,11 @@ def phong(
     }
     columns = {name: per_image(name, value, points, 3) for name, value in triples.items()}
     columns["shininess"] = per_image("shininess", shininess, points)[:, None]
-    return _phong(points, normals, albedo, side_by_side(columns, points.shape[0]), directional)[0]
+    return phong_under(side_by_side(columns, points.shape[0]), points, normals, albedo, directional)
+
+
+def phong_under(
+    lighting: Tensor, points: Tensor, normals: Tensor, albedo: Tensor, directional: bool
+) -> Tensor:
+    """`lighting` is [images or 1, 16]: the arguments of `phong` from `eye` to `shininess`."""
+    return _phong(points, normals, albedo, lighting, directional)[0]

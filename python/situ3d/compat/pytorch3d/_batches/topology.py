@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
+from situ3d._ops.fragments.face_batch import batch_faces
 from situ3d._runtime.constants import on_device
 
 from ..._error_types import ArgumentError
@@ -50,9 +51,8 @@ class Topology:
         self.faces, self.vertex_counts = faces, vertex_counts
         self.results: dict[str, object] = {}
 
-    @_kept
     def kernel_faces(self) -> Tensor:
-        return self.faces.for_kernels()
+        return self._for_kernels()[0]
 
     @_kept
     def first_faces(self) -> Tensor:
@@ -60,7 +60,7 @@ class Topology:
 
     def face_offsets(self) -> Tensor | None:
         """`first_faces` for the kernels, which need none for one mesh."""
-        return None if self.faces.size == 1 else self.first_faces()
+        return self._for_kernels()[1]
 
     @_kept
     def padded_faces(self) -> Tensor:
@@ -155,6 +155,14 @@ class Topology:
                 raise ArgumentError(
                     f"`faces` of mesh {mesh} must index its {count} vertices, got index {highest}"
                 )
+
+    @_kept
+    def _for_kernels(self) -> tuple[Tensor, Tensor | None]:
+        rows, size = self.faces.distinct(), self.faces.size
+        if size == 1 and rows.dtype == torch.int32:
+            return rows, None
+        narrowed, offsets = batch_faces(rows.long() if rows.is_floating_point() else rows, size)
+        return rows if rows.dtype == torch.int32 else narrowed, None if size == 1 else offsets
 
     @_kept
     def _counted_faces(self) -> Tensor:

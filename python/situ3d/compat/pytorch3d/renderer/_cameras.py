@@ -22,6 +22,7 @@ from ..transforms._algebra import affine, cofactors, dot
 from ..transforms._arguments import as_tensor, batch_size, home_of, selection
 from ._camera_screen import get_ndc_to_screen_transform, get_screen_to_ndc_transform
 from ._properties import TensorProperties, batched, format_tensor
+from ._shortcuts import are_ready, distinct_rows
 
 Self = TypeVar("Self", bound="CamerasBase")
 
@@ -179,6 +180,17 @@ class CamerasBase(TensorProperties):
 
     def _pose(self, kwargs: dict[str, Any]) -> list[Tensor]:
         return camera_parameters(self.device, **self._overridden(kwargs, "R", "T"))
+
+    def _ready_pose(self, kwargs: dict[str, Any], like: Tensor) -> tuple[Tensor, Tensor] | None:
+        """`_pose` for a kernel that runs on the batch `like`, if it needs no conversion."""
+        R, T = self._overridden(kwargs, "R", "T").values()
+        if not are_ready((R, T), ((3, 3), (3,)), like):
+            return None
+        return distinct_rows(R), distinct_rows(T)
+
+    def _ready_lens(self, kwargs: dict[str, Any], like: Tensor) -> Tensor | None:
+        """The matrices from view space to NDC for `project`, if one kernel can make them."""
+        return None
 
     def _image_size_for(self, kwargs: dict[str, Any]) -> Any:
         return kwargs.get("image_size", self.get_image_size())

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from situ3d._ops.fragments.lenses import calibrated_lenses
 from situ3d._runtime.arguments import DeviceLike
 
 from ..._error_types import ArgumentError
@@ -15,6 +16,7 @@ from ..transforms._algebra import matrix_of
 from ..transforms._arguments import home_of
 from ._camera_screen import image_sizes
 from ._cameras import NO_ROTATION, NO_TRANSLATION, CamerasBase, camera_parameters
+from ._shortcuts import are_constant, are_ready, distinct_rows, inherits
 
 
 @naming
@@ -122,6 +124,17 @@ class _CalibratedCameras(CamerasBase):
             xy, depth = xy_depth.split(2, -1)
             xy_depth = torch.cat([xy, depth.reciprocal()], -1)
         return self._unprojected(xy_depth, projection, world_coordinates, kwargs)
+
+    def _ready_lens(self, kwargs: dict[str, Any], like: Tensor) -> Tensor | None:
+        methods = "get_projection_transform", "get_ndc_camera_transform", "get_principal_point"
+        if kwargs.get("K", self.K) is not None or not inherits(self, _CalibratedCameras, *methods):
+            return None
+        pairs = [*self._overridden(kwargs, "focal_length", "principal_point").values()]
+        if not self.in_ndc():
+            pairs.append(self._image_size_for(kwargs))
+        if not (are_ready(pairs, ((2,),) * len(pairs), like) and are_constant(pairs)):
+            return None
+        return calibrated_lenses(*map(distinct_rows, pairs), perspective=self.is_perspective())
 
 
 class PerspectiveCameras(_CalibratedCameras):

@@ -1,12 +1,13 @@
 """Lights and materials, and the colours that they give a surface."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from situ3d._ops.shading.phong import phong
+from situ3d._ops.shading.phong import phong, phong_under
+from situ3d._ops.shading.phong_lighting import phong_lighting
 from situ3d._runtime.arguments import DeviceLike
 from situ3d._runtime.constants import on_device
 
@@ -14,7 +15,9 @@ from ..._error_types import ArgumentError
 from ..._errors import check_shape, naming, renaming
 from ..._rules import can_broadcast, described, expecting
 from ..transforms._arguments import as_tensor
+from ._cameras import CamerasBase
 from ._properties import TensorProperties
+from ._shortcuts import are_ready, distinct_rows, inherits
 
 _BLACK = (0.0, 0.0, 0.0)
 _WHITE = ((1.0, 1.0, 1.0),)
@@ -247,15 +250,20 @@ def lit(
             f"`lights` must have 1 or {len(albedo)} items, got {len(lights)};"
             " one position or colour is [[x, y, z]]"
         )
+    is_lamp = _behaves_as(lights, _Lamp)
+    if is_lamp and albedo.shape[-1] == 1:
+        albedo = albedo.expand_as(points)
+    if (ready := ready_lighting(lights, cameras, materials, points)) is not None:
+        return phong_under(ready.values, points, normals, albedo, ready.directional)
     ambient = materials.ambient_color * lights.ambient_color
     if not needs_geometry(lights):
         return _spread(on_device(ambient, albedo.device), albedo.ndim) * albedo
     eye = cameras.get_camera_center()
-    if _behaves_as(lights, _Lamp):
+    if is_lamp:
         return phong(
             points,
             normals,
-            albedo if albedo.shape[-1] != 1 else albedo.expand_as(points),
+            albedo,
             eye=eye,
             ambient=ambient,
             diffuse=materials.diffuse_color * lights.diffuse_color,
@@ -272,6 +280,29 @@ def lit(
     )
     colors: Tensor = irradiance * albedo + _spread(materials.specular_color, albedo.ndim) * mirrored
     return colors
+
+
+class Lighting(NamedTuple):
+    values: Tensor
+    directional: bool
+
+
+def ready_lighting(lamp: Any, cameras: Any, materials: Any, like: Tensor) -> Lighting | None:
+    """The lighting of the batch `like`, if one kernel can put it together."""
+    methods = "get_camera_center", "get_world_to_view_transform"
+    if not (_behaves_as(lamp, _Lamp) and inherits(cameras, CamerasBase, *methods)):
+        return None
+    source = lamp._source()
+    parts = (
+        source["light"],
+        *(lamp.ambient_color, lamp.diffuse_color, lamp.specular_color),
+        *(materials.ambient_color, materials.diffuse_color, materials.specular_color),
+        materials.shininess,
+    )
+    pose = cameras._ready_pose({}, like)
+    if pose is None or not are_ready(parts, (*[(3,)] * 7, ()), like):
+        return None
+    return Lighting(phong_lighting(*pose, *map(distinct_rows, parts)), "directional" in source)
 
 
 def _behaves_as(lights: Any, kind: Any) -> bool:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from situ3d._ops.fragments.projection import project
 from situ3d._ops.fragments.rasterize import rasterize_batch
+from situ3d._ops.fragments.silhouette import layered_silhouette
 from situ3d._runtime.arguments import real
 from situ3d._runtime.constants import on_device
 
@@ -135,6 +136,16 @@ class MeshRasterizer(torch.nn.Module):
     @naming
     @expecting(meshes_world=_MESHES, cameras=_CAMERAS)
     def forward(self, meshes_world: Any, **kwargs: Any) -> Fragments:
+        return Fragments(*_rasterize(*self._scene(meshes_world, kwargs)))
+
+    @naming
+    @expecting(meshes_world=_MESHES, cameras=_CAMERAS)
+    def _silhouette(self, meshes_world: Any, sigma: float, /, **kwargs: Any) -> Tensor:
+        """What `SoftSilhouetteShader` makes of `forward`."""
+        return _draw_silhouette(sigma, *self._scene(meshes_world, kwargs))
+
+    def _scene(self, meshes_world: Any, kwargs: dict[str, Any]) -> tuple[Any, Tensor, Any, Any]:
+        """The arguments of `_rasterize`."""
         cameras = self._cameras(meshes_world, kwargs)
         settings = kwargs.get("raster_settings", self.raster_settings)
         perspective = settings.perspective_correct
@@ -147,7 +158,7 @@ class MeshRasterizer(torch.nn.Module):
         if positions is None:
             meshes_world = self.transform(meshes_world, **kwargs)
             positions = _positions(meshes_world, perspective)
-        return Fragments(*_rasterize(meshes_world, positions, settings, near))
+        return meshes_world, positions, settings, near
 
     def _cameras(self, meshes: Any, kwargs: dict[str, Any]) -> Any:
         cameras = required_cameras(kwargs.get("cameras", self.cameras))
@@ -172,12 +183,17 @@ class MeshRasterizer(torch.nn.Module):
         )
         if not is_plain or kwargs.get("eps") is not None or perspective != cameras.is_perspective():
             return None
-        projection = try_get_projection_transform(cameras, kwargs)
-        if projection is None:
-            return None
-        if not cameras.in_ndc():
-            projection = projection.compose(cameras.get_ndc_camera_transform(**kwargs))
-        return _project(meshes.verts_padded(), *cameras._pose(kwargs), projection.get_matrix())
+        vertices = meshes.verts_padded()
+        lens = cameras._ready_lens(kwargs, vertices)
+        if lens is None:
+            projection = try_get_projection_transform(cameras, kwargs)
+            if projection is None:
+                return None
+            if not cameras.in_ndc():
+                projection = projection.compose(cameras.get_ndc_camera_transform(**kwargs))
+            lens = projection.get_matrix()
+        pose = cameras._ready_pose(kwargs, vertices) or cameras._pose(kwargs)
+        return _project(vertices, *pose, lens)
 
 
 @renaming(points="meshes", rotations="R", translations="T", projections="cameras")
@@ -192,23 +208,37 @@ def _positions(meshes: Any, perspective: bool) -> Tensor:
     return torch.cat([-xy, depth, torch.ones_like(depth)], -1)
 
 
-@renaming(
+_setting_names = renaming(
     clip_barycentrics="clip_barycentric_coords",
     resolution="image_size",
     k="faces_per_pixel",
     blur="blur_radius",
     near="z_clip_value",
 )
+
+
+@_setting_names
 def _rasterize(meshes: Any, positions: Tensor, settings: Any, near: Any) -> Layers:
-    clip = settings.clip_barycentric_coords
+    options = _options(settings, near)
     return rasterize_batch(
-        positions,
-        meshes._kernel_faces(),
+        positions, meshes._kernel_faces(), *options, first_faces=meshes._first_faces()
+    )
+
+
+@_setting_names
+def _draw_silhouette(
+    sigma: float, meshes: Any, positions: Tensor, settings: Any, near: Any
+) -> Tensor:
+    return layered_silhouette(sigma, positions, meshes._kernel_faces(), *_options(settings, near))
+
+
+def _options(settings: Any, near: Any) -> tuple[Any, ...]:
+    clip = settings.clip_barycentric_coords
+    return (
         parse_image_size(settings.image_size),
         settings.faces_per_pixel,
         settings.blur_radius,
         near,
         real("blur", settings.blur_radius) > 0 if clip is None else clip,
         settings.cull_backfaces,
-        first_faces=meshes._first_faces(),
     )

@@ -8,7 +8,9 @@ from torch import Tensor
 from ..._errors import naming
 from ..._rules import Rule, expecting
 from ._cameras import posed
-from ._rasterizer import Fragments
+from ._rasterizer import Fragments, MeshRasterizer
+from ._shaders import SoftSilhouetteShader
+from ._shortcuts import inherits, is_unobserved
 
 _CALLABLE = Rule("a module or a function", callable)
 
@@ -33,7 +35,24 @@ class _Renderer(torch.nn.Module):
 
 class MeshRenderer(_Renderer):
     def forward(self, meshes_world: Any, **kwargs: Any) -> Tensor:
+        if (sigma := self._silhouette_sigma(kwargs)) is not None:
+            picture: Tensor = self.rasterizer._silhouette(meshes_world, sigma, **kwargs)
+            return picture
         return self._render(meshes_world, kwargs)[0]
+
+    def _silhouette_sigma(self, kwargs: dict[str, Any]) -> float | None:
+        """None unless this draws silhouettes and nothing else would see their fragments."""
+        shader, rasterizer = self.shader, self.rasterizer
+        if not (
+            inherits(shader, SoftSilhouetteShader, "forward")
+            and inherits(rasterizer, MeshRasterizer, "forward")
+            and is_unobserved(shader)
+            and is_unobserved(rasterizer)
+        ):
+            return None
+        sigma = getattr(kwargs.get("blend_params", shader.blend_params), "sigma", None)
+        # A learned sigma, a hard edge and a mistake are left to the shader.
+        return sigma if isinstance(sigma, float) and 1e-12 < sigma < 1e12 else None
 
 
 class MeshRendererWithFragments(_Renderer):

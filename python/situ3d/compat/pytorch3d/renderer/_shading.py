@@ -7,13 +7,16 @@ from torch import Tensor
 
 from situ3d._ops.fragments.interpolate import interpolate_at
 from situ3d._ops.points.features import gather_features
+from situ3d._ops.shading.gouraud import gouraud
 
 from ..._error_types import ArgumentError
 from ..._errors import renaming
 from ..._rules import Rule, expecting
 from .._batches.geometry import area_vectors
 from .._textures import TexturesVertex
-from ._lights import lit, needs_geometry
+from ..structures import Meshes
+from ._lights import lit, needs_geometry, ready_lighting
+from ._shortcuts import inherits
 
 _TEXELS = Rule("a tensor [N, H, W, K, C]", lambda x: x.ndim == 5)
 
@@ -37,9 +40,19 @@ def gouraud_shading(
     if not isinstance(meshes.textures, TexturesVertex):
         found = type(meshes.textures).__name__
         raise ArgumentError(f"`meshes` must have a TexturesVertex for Gouraud shading, got {found}")
+    vertices, albedo = meshes.verts_padded(), meshes.textures.verts_features_padded()
+    is_plain = (
+        inherits(meshes, Meshes, "verts_normals_padded")
+        and not meshes.has_verts_normals()
+        and albedo.shape == vertices.shape
+        and len(fragments.pix_to_face) == len(meshes)
+    )
+    if is_plain and (ready := ready_lighting(lights, cameras, materials, vertices)) is not None:
+        topology = meshes._kernel_faces(), meshes._first_faces()
+        layers = fragments.pix_to_face, fragments.bary_coords
+        return gouraud(vertices, *topology, albedo, ready.values, *layers, ready.directional)
     normals = meshes.verts_normals_padded() if needs_geometry(lights) else None
-    albedo = meshes.textures.verts_features_padded()
-    colors = lit(meshes.verts_padded(), normals, albedo, lights, cameras, materials)
+    colors = lit(vertices, normals, albedo, lights, cameras, materials)
     return _interpolated(colors, meshes, fragments)
 
 
