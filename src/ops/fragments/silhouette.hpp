@@ -35,6 +35,7 @@ struct Sample {
   Int x;
   Int y;
   Mask wanted;
+  const int32_t* last_layers;  // Null if every face counts.
 
   template <int Width, class T>
   SITU3D_FN auto read(const SoftScene& scene, const T* values, int32_t stride = Width) const {
@@ -43,8 +44,8 @@ struct Sample {
   }
 
   /// Whether the face, if it reaches the pixel, has a key there that is not after the last layer's.
-  SITU3D_FN Mask is_in_layers(const SoftScene& scene, const int32_t* last_layers,
-                              const Triangle& triangle, const Location& at) const {
+  SITU3D_FN Mask is_in_layers(const SoftScene& scene, const Triangle& triangle,
+                              const Location& at) const {
     const Vec<Int, 2> last = read<2>(scene, last_layers);
     // A key has the bits of its positive depth under the sign bit. No depth has them all set.
     const Int last_depth = last[1] & INT32_MAX;
@@ -63,8 +64,8 @@ struct Veil {
                  const Location& at) {
     const Float distance = at.border(triangle.edge_scales()).distance;
     reaches = at.inside || distance < job.scene.blur;
-    if (job.last_layers != nullptr && maybe(reaches)) {
-      reaches = reaches && sample.is_in_layers(job.scene, job.last_layers, triangle, at);
+    if (sample.last_layers != nullptr && maybe(reaches)) {
+      reaches = reaches && sample.is_in_layers(job.scene, triangle, at);
     }
     inward = (at.inside ? distance : -distance) * job.sharpness;
   }
@@ -108,7 +109,7 @@ class FaceGradient {
 
   SITU3D_FN void add(Int x, Int y, Mask wanted) {
     const SoftScene& scene = job_.scene;
-    const Sample sample{image_, face_, x, y, wanted};
+    const Sample sample{image_, face_, x, y, wanted, job_.last_layers};
     // Per unit of opacity, at the signed distance.
     const Float pull = sample.read<1>(scene, job_.grad_alpha, job_.grad_stride)[0] *
                        (sample.read<1>(scene, job_.alpha)[0] - 1.0F) * job_.sharpness;

@@ -25,8 +25,8 @@ __attribute__((flatten)) void draw_band(const SilhouetteJob& job, const BandOfFa
     Box box;
     const SoftFace shape = SoftFace::of(scene, faces.image, face, box);
     for_each_run(box & band, [&](int32_t x, int32_t y, Mask within) {
-      const Float density =
-          density_at(job, shape, {faces.image, face, x + lane_index(), splat(y), within});
+      const Float density = density_at(
+          job, shape, {faces.image, face, x + lane_index(), splat(y), within, job.last_layers});
       for (unsigned left = lane_bits(within && density > 0.0F); left != 0; left &= left - 1) {
         const int lane = std::countr_zero(left);
         sums[(y - band.bottom) * scene.width + x + lane] += density_units(density[lane]);

@@ -6,6 +6,8 @@
 namespace situ3d {
 namespace {
 
+/// Without the test of layers, it is a seventh faster.
+template <bool HasLayers>
 struct AddDensities : SoftPainter {
   SilhouetteJob job;
   Key* sums_less_one;
@@ -14,7 +16,9 @@ struct AddDensities : SoftPainter {
     const Patch& patch = drawing.patch;
     const int32_t x = patch.left + column;
     for (int32_t y = patch.bottom; y < patch.bottom + patch.height; ++y) {
-      const float density = density_at(job, patch.shape, {drawing.image, drawing.face, x, y, true});
+      const Sample sample{
+          drawing.image, drawing.face, x, y, true, HasLayers ? job.last_layers : nullptr};
+      const float density = density_at(job, patch.shape, sample);
       if (density > 0) {
         atomicAdd(sums_less_one + (drawing.image * scene.height + y) * scene.width + x,
                   density_units(density));
@@ -58,7 +62,11 @@ template <>
 void SilhouetteJob::run<kTarget>(const Context& ctx) const {
   find_last_layers(ctx, *this);
   const FaceSchedule faces(ctx, scene.images, scene.meshes.faces.shape[1], {}, scene.pixels());
-  faces.draw(AddDensities{{scene}, *this, faces.keys()});
+  if (last_layers == nullptr) {
+    faces.draw(AddDensities<false>{{scene}, *this, faces.keys()});
+  } else {
+    faces.draw(AddDensities<true>{{scene}, *this, faces.keys()});
+  }
   for_each_index(ctx, "soft_silhouette", scene.pixels(), WriteAlpha{*this, faces.keys()});
 }
 

@@ -34,15 +34,15 @@ void SpecularLightOp::sample(const Context& ctx) const {
 void SpecularLightOp::sample_backward(const Context& ctx) const {
   // The sampler gives a gradient to every level or to none, so the unwanted ones get scratch.
   std::list<Scratch<float>> unwanted;
-  const auto scratch_like = [&](const View<const float, 4>& map) -> View<float, 4> {
-    return {unwanted.emplace_back(ctx, map.size()).data(), map.shape, map.device};
-  };
   std::vector<View<float, 4>> of_maps;
+  const auto add_level = [&](const View<const float, 4>& map, float* grad) {
+    if (grad == nullptr) grad = unwanted.emplace_back(ctx, map.size()).data();
+    of_maps.push_back({grad, map.shape, map.device});
+  };
   if (texture.grad.present || !mipmaps.grad.empty()) {
-    of_maps.push_back(texture.grad);
-    if (!texture.grad.present) of_maps[0] = scratch_like(texture);
+    add_level(texture, texture.grad.data);
     for (size_t i = 0; i < mipmaps.size(); ++i) {
-      of_maps.push_back(mipmaps.grad.empty() ? scratch_like(mipmaps[i]) : mipmaps.grad[i]);
+      add_level(mipmaps[i], mipmaps.grad.empty() ? nullptr : mipmaps.grad[i].data);
     }
   }
   TextureGradients gradients{of_maps};

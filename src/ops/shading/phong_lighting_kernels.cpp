@@ -8,7 +8,7 @@ namespace {
 using Triple = Vec<float, 3>;
 
 /// Where the parts of a row of `lighting` begin.
-enum Column : uint8_t {
+enum Column {
   kEye = 0,
   kLight = 3,
   kAmbient = 6,

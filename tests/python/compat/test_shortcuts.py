@@ -1,6 +1,7 @@
 """A render reads plain cameras and lights with kernels, and must get what their methods give."""
 
 import dataclasses
+from functools import partial
 
 import pytest
 import torch
@@ -76,17 +77,21 @@ def matrix(cameras):
 
 
 @each_camera
-@pytest.mark.parametrize("owner", ["class", "instance"])
-def test_a_replaced_projection_is_obeyed(device, kind, intrinsics, owner):
-    class Shrunk(getattr(renderer, kind)):
-        def get_projection_transform(self, **kwargs):
-            return super().get_projection_transform(**kwargs).scale(0.9, 0.8, 1)
+@pytest.mark.parametrize("owner", ["subclass", "instance", "patch"])
+def test_a_replaced_projection_is_obeyed(device, kind, intrinsics, owner, monkeypatch):
+    kind, name = getattr(renderer, kind), "get_projection_transform"
+    stock = getattr(kind, name)
 
-    cameras = posed(Shrunk, intrinsics, device)
+    def shrunk(self, **kwargs):
+        return stock(self, **kwargs).scale(0.9, 0.8, 1)
+
+    if owner == "subclass":
+        kind = type("Shrunk", (kind,), {name: shrunk})
+    elif owner == "patch":
+        monkeypatch.setattr(kind, name, shrunk)
+    cameras = posed(kind, intrinsics, device)
     if owner == "instance":
-        method = cameras.get_projection_transform
-        cameras = posed(getattr(renderer, kind), intrinsics, device)
-        cameras.get_projection_transform = method
+        setattr(cameras, name, partial(shrunk, cameras))
     assert_draws_what_it_projects(cameras, device)
 
 

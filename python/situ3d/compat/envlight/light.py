@@ -15,6 +15,7 @@ from situ3d._runtime.derived import ModuleWithDerivedTensors
 
 from .._errors import naming, renaming
 from .._rules import BOOL, NUMBER, PATH, Rule, either, expecting
+from .._stock_methods import StockMethods
 from .renderutils import _checked_cutoff, diffuse_cubemap, specular_cubemap
 from .utils import cubemap_mip
 
@@ -116,7 +117,7 @@ class EnvLight(ModuleWithDerivedTensors):
         is_regrouped = isinstance(roughness, Tensor) and roughness.shape != shape
         if is_regrouped and 3 * roughness.numel() == directions.numel():
             roughness = roughness.reshape(shape)
-        if getattr(self.get_mip, "__func__", None) is EnvLight.get_mip:
+        if _CHOOSING_LEVELS.serve(self):
             return self._levels().look_up(self.specular, directions, roughness)
         level = self.get_mip(checked_roughness_image(roughness, directions)).squeeze(-1)
         finest, *coarser = self.specular
@@ -134,3 +135,6 @@ class EnvLight(ModuleWithDerivedTensors):
         if self.diffuse.requires_grad and before != (self.base.device, self.base.dtype):
             self.build_mips(getattr(self, "_cutoff", 0.99))
         return self
+
+
+_CHOOSING_LEVELS = StockMethods(EnvLight, "get_mip")

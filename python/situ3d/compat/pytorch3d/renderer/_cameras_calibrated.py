@@ -11,12 +11,13 @@ from situ3d._runtime.arguments import DeviceLike
 from ..._error_types import ArgumentError
 from ..._errors import check_shape, naming, renaming
 from ..._rules import INTEGER, expecting
+from ..._stock_methods import StockMethods
 from ..transforms import Transform3d, Translate
 from ..transforms._algebra import matrix_of
 from ..transforms._arguments import home_of
 from ._camera_screen import image_sizes
 from ._cameras import NO_ROTATION, NO_TRANSLATION, CamerasBase, camera_parameters
-from ._shortcuts import are_constant, are_ready, distinct_rows, inherits
+from ._shortcuts import are_constant, are_ready, distinct_rows
 
 
 @naming
@@ -126,8 +127,7 @@ class _CalibratedCameras(CamerasBase):
         return self._unprojected(xy_depth, projection, world_coordinates, kwargs)
 
     def _ready_lens(self, kwargs: dict[str, Any], like: Tensor) -> Tensor | None:
-        methods = "get_projection_transform", "get_ndc_camera_transform", "get_principal_point"
-        if kwargs.get("K", self.K) is not None or not inherits(self, _CalibratedCameras, *methods):
+        if kwargs.get("K", self.K) is not None or not _PROJECTING.serve(self):
             return None
         pairs = [*self._overridden(kwargs, "focal_length", "principal_point").values()]
         if not self.in_ndc():
@@ -135,6 +135,14 @@ class _CalibratedCameras(CamerasBase):
         if not (are_ready(pairs, ((2,),) * len(pairs), like) and are_constant(pairs)):
             return None
         return calibrated_lenses(*map(distinct_rows, pairs), perspective=self.is_perspective())
+
+
+_PROJECTING = StockMethods(
+    _CalibratedCameras,
+    "get_projection_transform",
+    "get_ndc_camera_transform",
+    "get_principal_point",
+)
 
 
 class PerspectiveCameras(_CalibratedCameras):

@@ -14,12 +14,13 @@ from situ3d._ops.fragments.lenses import view_angle_lenses
 from situ3d._runtime.arguments import DeviceLike
 
 from ..._errors import check_shape, naming, renaming
+from ..._stock_methods import StockMethods
 from ..transforms import Transform3d
 from ..transforms._algebra import matrix_of
 from ..transforms._arguments import batch_size
 from ..transforms._transform3d import shaped_like
 from ._cameras import NO_ROTATION, NO_TRANSLATION, CamerasBase, camera_parameters
-from ._shortcuts import are_constant, are_ready, distinct_rows, inherits
+from ._shortcuts import are_constant, are_ready, distinct_rows
 
 
 class _ViewVolumeCameras(CamerasBase):
@@ -114,16 +115,18 @@ class FoVPerspectiveCameras(_ViewVolumeCameras):
         )
 
     def _ready_lens(self, kwargs: dict[str, Any], like: Tensor) -> Tensor | None:
-        methods = "get_projection_transform", "compute_projection_matrix", "in_ndc"
-        if kwargs.get("K", self.K) is not None or not inherits(
-            self, FoVPerspectiveCameras, *methods
-        ):
+        if kwargs.get("K", self.K) is not None or not _PROJECTING.serve(self):
             return None
         *volume, degrees = self._overridden(kwargs, *self._INTRINSICS).values()
         if not (are_ready(volume, ((),) * 4, like) and are_constant(volume)):
             return None
         _, _, fov, aspect_ratio = volume
         return view_angle_lenses(distinct_rows(fov), distinct_rows(aspect_ratio), degrees)
+
+
+_PROJECTING = StockMethods(
+    FoVPerspectiveCameras, "get_projection_transform", "compute_projection_matrix", "in_ndc"
+)
 
 
 class FoVOrthographicCameras(_ViewVolumeCameras):

@@ -14,14 +14,16 @@ from situ3d._runtime.constants import on_device
 from ..._error_types import ArgumentError
 from ..._errors import check_shape, naming, renaming
 from ..._rules import can_broadcast, described, expecting
+from ..._stock_methods import StockMethods
 from ..transforms._arguments import as_tensor
 from ._cameras import CamerasBase
 from ._properties import TensorProperties
-from ._shortcuts import are_ready, distinct_rows, inherits
+from ._shortcuts import are_ready, distinct_rows
 
 _BLACK = (0.0, 0.0, 0.0)
 _WHITE = ((1.0, 1.0, 1.0),)
 _SOURCE = "location` or `direction"
+_LOCATING = StockMethods(CamerasBase, "get_camera_center", "get_world_to_view_transform")
 
 
 def _check_rows(owner: TensorProperties, width: int, *names: str) -> None:
@@ -289,8 +291,7 @@ class Lighting(NamedTuple):
 
 def ready_lighting(lamp: Any, cameras: Any, materials: Any, like: Tensor) -> Lighting | None:
     """The lighting of the batch `like`, if one kernel can put it together."""
-    methods = "get_camera_center", "get_world_to_view_transform"
-    if not (_behaves_as(lamp, _Lamp) and inherits(cameras, CamerasBase, *methods)):
+    if not (_behaves_as(lamp, _Lamp) and _LOCATING.serve(cameras)):
         return None
     source = lamp._source()
     parts = (

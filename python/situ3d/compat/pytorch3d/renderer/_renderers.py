@@ -7,12 +7,15 @@ from torch import Tensor
 
 from ..._errors import naming
 from ..._rules import Rule, expecting
+from ..._stock_methods import StockMethods
 from ._cameras import posed
 from ._rasterizer import Fragments, MeshRasterizer
 from ._shaders import SoftSilhouetteShader
-from ._shortcuts import inherits, is_unobserved
+from ._shortcuts import is_unobserved
 
 _CALLABLE = Rule("a module or a function", callable)
+_RASTERIZING = StockMethods(MeshRasterizer, "forward")
+_SILHOUETTE = StockMethods(SoftSilhouetteShader, "forward")
 
 
 class _Renderer(torch.nn.Module):
@@ -44,8 +47,8 @@ class MeshRenderer(_Renderer):
         """None unless this draws silhouettes and nothing else would see their fragments."""
         shader, rasterizer = self.shader, self.rasterizer
         if not (
-            inherits(shader, SoftSilhouetteShader, "forward")
-            and inherits(rasterizer, MeshRasterizer, "forward")
+            _SILHOUETTE.serve(shader)
+            and _RASTERIZING.serve(rasterizer)
             and is_unobserved(shader)
             and is_unobserved(rasterizer)
         ):

@@ -12,13 +12,14 @@ from situ3d._ops.shading.gouraud import gouraud
 from ..._error_types import ArgumentError
 from ..._errors import renaming
 from ..._rules import Rule, expecting
+from ..._stock_methods import StockMethods
 from .._batches.geometry import area_vectors
 from .._textures import TexturesVertex
 from ..structures import Meshes
 from ._lights import lit, needs_geometry, ready_lighting
-from ._shortcuts import inherits
 
 _TEXELS = Rule("a tensor [N, H, W, K, C]", lambda x: x.ndim == 5)
+_NORMALS = StockMethods(Meshes, "verts_normals_padded")
 
 
 @renaming(albedo="texels", barycentrics="bary_coords")
@@ -42,7 +43,7 @@ def gouraud_shading(
         raise ArgumentError(f"`meshes` must have a TexturesVertex for Gouraud shading, got {found}")
     vertices, albedo = meshes.verts_padded(), meshes.textures.verts_features_padded()
     is_plain = (
-        inherits(meshes, Meshes, "verts_normals_padded")
+        _NORMALS.serve(meshes)
         and not meshes.has_verts_normals()
         and albedo.shape == vertices.shape
         and len(fragments.pix_to_face) == len(meshes)

@@ -11,24 +11,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..._stock_methods import StockMethods
+
 Shape = tuple[int, ...]
 
+_CALLING = StockMethods(torch.nn.Module, "__call__", "_compiled_call_impl")
 _HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
-
-
-def inherits(instance: object, owner: type, *methods: str) -> bool:
-    """Whether neither a subclass nor the instance has replaced these methods of `owner`."""
-    kind, own = type(instance), getattr(instance, "__dict__", ())
-    for name in methods:
-        if getattr(kind, name, None) is not getattr(owner, name) or name in own:
-            return False
-    return True
 
 
 def is_unobserved(module: torch.nn.Module) -> bool:
     """Whether calling the module comes to calling its `forward`: no hook would miss the call."""
     everywhere = vars(torch.nn.modules.module)
-    return inherits(module, torch.nn.Module, "__call__", "_compiled_call_impl") and not any(
+    return _CALLING.serve(module) and not any(
         getattr(module, hooks) or everywhere[f"_global{hooks}"] for hooks in _HOOKS
     )
 
