@@ -12,10 +12,12 @@ namespace situ3d {
 struct Pairs {
   uint64_t* keys;
   int32_t* values;
+
+  constexpr Pairs from(int64_t first) const { return {keys + first, values + first}; }
 };
 
 struct SortJob {
-  Pairs* pairs;  // Swapped with `spare` if the result ends up there.
+  Pairs* pairs;  // On a GPU, swapped with `spare` if the result ends up there.
   Pairs* spare;
   int64_t count;
   int bits;
@@ -48,6 +50,8 @@ class Sorter {
         spare_{pairs_.keys + count, pairs_.values + count} {}
 
   Pairs pairs() const { return pairs_; }
+  /// As much room again, which a sort overwrites.
+  Pairs spare() const { return spare_; }
 
   /// By the low `bits` of the keys. If those rise from each run of `segment` pairs to the next,
   /// saying so lets the CPU sort the runs side by side.
