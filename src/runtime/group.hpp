@@ -9,7 +9,7 @@
 //   ballot(masks)             a bit per slot
 //   least, greatest           over all slots
 //   pick(wide, slot), put(wide, slot, value)
-//   from_below(wide, part)    each slot's lower neighbour; the first slot's is its own
+//   prefetch(address)         a hint that the next group will use it
 //   is_pair_less(a, b, c, d)  (a, b) < (c, d), where b and d are not negative if a equals c
 //   for_each_group(ctx, name, count, kernel)   calls kernel(int64_t) once per group
 #pragma once

@@ -15,6 +15,8 @@ struct Batch {
   int32_t capacity;
   int32_t dimensions;
 
+  constexpr bool operator==(const Batch&) const = default;
+
   constexpr int64_t size() const { return int64_t{clouds} * capacity; }
 
   constexpr int32_t length(int64_t cloud) const {

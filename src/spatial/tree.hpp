@@ -69,6 +69,9 @@ struct Probe {
                  batch.coordinate(cloud, index, 2)},
         coordinates(batch.point(cloud, index)) {}
 
+  /// For distances to boxes only.
+  SITU3D_FN explicit Probe(const Vec<float, 3>& point) : position(point), coordinates(nullptr) {}
+
   template <Metric Kind>
   SITU3D_FN Float to(const Float3& point) const {
     return sum(
@@ -85,6 +88,11 @@ struct Boxes {
     return {make_vec<3>([&](int axis) { return load_wide(node.low[axis]); }),
             make_vec<3>([&](int axis) { return load_wide(node.high[axis]); }),
             load_wide(node.first_ids)};
+  }
+
+  /// The sum of a box's sides.
+  SITU3D_FN Float girth(int part) const {
+    return sum(make_vec<3>([&](int axis) { return high[axis][part] - low[axis][part]; }));
   }
 
   /// Infinite for an empty box.

@@ -78,14 +78,7 @@ SITU3D_FN void put(Wide<Int>& values, int slot, int32_t value) {
   values = wide([&](int part) { return slot_index(part) == slot ? splat(value) : values[part]; });
 }
 
-SITU3D_FN Int from_below(const Wide<Int>& values, int part) {
-  const Int lower = part > 0 ? values[part - 1] : splat(values[0][0]);
-#ifdef __AVX2__
-  return __builtin_shufflevector(lower, values[part], 7, 8, 9, 10, 11, 12, 13, 14);
-#else
-  return __builtin_shufflevector(lower, values[part], 3, 4, 5, 6);
-#endif
-}
+SITU3D_FN void prefetch(const void* address) { __builtin_prefetch(address); }
 
 template <class T>
 SITU3D_FN auto is_pair_less(T a_high, T a_low, T b_high, T b_low) {

@@ -64,9 +64,8 @@ SITU3D_FN void put(Wide<Int>& values, int slot, int32_t value) {
   if (lane_index() == slot) values[0] = value;
 }
 
-SITU3D_FN Int from_below(const Wide<Int>& values, int) {
-  return __shfl_up_sync(kAllLanes, values[0], 1);
-}
+/// Other warps run while one waits.
+SITU3D_FN void prefetch(const void*) {}
 
 SITU3D_FN bool is_pair_less(int32_t a_high, int32_t a_low, int32_t b_high, int32_t b_low) {
   const auto joined = [](int32_t high, int32_t low) {
