@@ -101,6 +101,13 @@ def clusters(count: int) -> Tensor:
     return torch.rand(3, 3)[torch.randint(3, (count,))] + 1e-4 * torch.rand(count, 3)
 
 
+def with_outliers(count: int) -> Tensor:
+    """A room, with every tenth point about a million times as far away."""
+    points = room(count)
+    points[::10] = 1e6 * torch.randn_like(points[::10])
+    return points
+
+
 def lidar(count: int) -> Tensor:
     """64 beams from 1.7 m above the ground: dense nearby, and sparse on walls up to 80 m away."""
     heading, pitch = math.tau * torch.rand(count), 0.03 - 0.007 * torch.randint(64, (count,))

@@ -14,6 +14,7 @@ from . import data
 from .measuring.workload import Bound, Call, Importer, Inputs, Workload, both, upstream
 
 CLOUDS = {"room": data.room, "tiny": data.room, "clusters": data.clusters, "LiDAR": data.lidar}
+CLOUDS |= {"outliers": data.with_outliers, "64 dimensions": lambda size: torch.randn(size, 64)}
 
 
 def clouds(kind: str, batch: int, size: int, **options: int) -> Inputs:
@@ -78,11 +79,25 @@ def knn_scipy(x: Inputs) -> Call:
     return on_arrays(lambda cloud: tree(cloud).query(cloud, x.k, workers=threads)[1], x)
 
 
+def knn_cdist(x: Inputs) -> Call:
+    return lambda: torch.cdist(x.points, x.points).topk(x.k, largest=False).indices
+
+
 def distances(indices: Tensor, x: Inputs) -> Tensor:
     """Unlike the indices, these do not depend on how ties are broken."""
     neighbors = pick(x.points, indices.reshape(*x.points.shape[:2], x.k))
     result: Tensor = (neighbors - x.points[:, :, None]).norm(dim=-1)
     return result
+
+
+def coarse_and_fine(batch: int, coarse: int, fine: int) -> Inputs:
+    points = clouds("room", batch, fine).points
+    return Inputs(fine=points, coarse=points[:, :coarse].contiguous())
+
+
+def three_nn(load: Importer, x: Inputs) -> Call:
+    function = load("mmcv.ops").three_nn
+    return lambda: function(x.fine, x.coarse)[0]
 
 
 def balls(kind: str, batch: int, count: int) -> Inputs:
@@ -143,7 +158,8 @@ def workloads(gpu: bool) -> Iterator[Workload]:
     searches = [("room", many, 12_800, 16), ("room", 1, 200_000, 16)]
     if not gpu:
         searches += [("room", 1, 12_800, 1), ("room", 1, 200_000, 1)]
-    searches += [(kind, 1, 200_000 if gpu else 12_800, 16) for kind in ("clusters", "LiDAR")]
+    uneven = ("clusters", "outliers", "LiDAR")
+    searches += [(kind, 1, 200_000 if gpu else 12_800, 16) for kind in uneven]
     for kind, batch, size, k in (*searches, ("tiny", 1, 32, 16)):
         drop_in, peers = both("mmcv", knn, pykdtree=knn_pykdtree, scipy=knn_scipy)
         if gpu or size < 100_000:  # It compares all pairs, which takes a CPU minutes.
@@ -153,6 +169,15 @@ def workloads(gpu: bool) -> Iterator[Workload]:
             partial(clouds, kind, batch, size, k=k),
         )
         yield Workload("kNN", detail, inputs, drop_in, peers, DISTANCES, {"native": knn_native})
+
+    batch = 32 if gpu else 4
+    detail = f"64 dimensions, {batch} × 1,024, k = 20"
+    inputs = partial(clouds, "64 dimensions", batch, 1024, k=20)
+    yield Workload("kNN", detail, inputs, knn_native, {"torch cdist": knn_cdist}, DISTANCES)
+    for coarse, fine in ((1024, 4096), (4096, 16_384)):
+        detail = f"{many} × {fine:,} in {coarse:,}"
+        inputs = partial(coarse_and_fine, many, coarse, fine)
+        yield Workload("Three nearest", detail, inputs, *both("mmcv", three_nn), Bound(1, rtol=1e-5))
 
     libraries = both("mmcv", ball_query, pytorch3d=ball_query_pytorch3d)
     for kind in ("room", "LiDAR"):

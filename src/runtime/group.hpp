@@ -4,7 +4,7 @@
 // A `Wide<Lanes>` holds a value for each slot, in `kParts` parts. Plain scalars are the same in all
 // slots, and only they may steer control flow.
 //
-//   load_wide, store_wide     32 consecutive words
+//   load_wide, store_wide     32 consecutive words, of which `load_part` loads one part
 //   from_slots(f), for_each_slot(f)   scalar code for each slot, which reads `own(wide, slot)`
 //   ballot(masks)             a bit per slot
 //   least, greatest           over all slots

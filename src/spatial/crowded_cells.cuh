@@ -50,7 +50,7 @@ struct SortCrowdedCells {
   Batch batch;
   Pairs pairs;
   Pairs spare;
-  CrowdedCell* cells;  // One for every `kMostInCell` points, since no two begin that close.
+  CrowdedCell* cells;  // One for every `kMostInCell` points.
   int32_t* largest;    // The size of the largest cell in even and odd rounds. The first is zero.
 
   SITU3D_FN void operator()() const {

@@ -13,13 +13,19 @@
 namespace situ3d::inline SITU3D_TARGET {
 
 constexpr int kMostInCell = kGroup;
-/// One node can hold a cloud this small, which a search reads sooner than a GPU's sort would end.
-constexpr int kMostUnsorted = kGroup * kGroup;
+constexpr int kPointsInNode = kGroup * kGroup;
+
+/// Whether `searches` in each cloud repay sorting it. They read all of one node sooner than a GPU's
+/// sort would end, while a CPU's sort costs as much as some dozens of them.
+constexpr bool is_worth_sorting(const Batch& batch, int64_t searches) {
+  return batch.capacity > kPointsInNode ||
+         (kTarget != Target::cuda && batch.capacity > 8 * kGroup && searches >= 128);
+}
 
 class SpatialOrder {
  public:
-  SpatialOrder(const Context& ctx, const Batch& batch, bool wanted = true)
-      : sorter_(ctx, wanted && batch.capacity > kMostUnsorted ? batch.size() : 0) {
+  SpatialOrder(const Context& ctx, const Batch& batch, bool wanted)
+      : sorter_(ctx, wanted ? batch.size() : 0) {
     if (indices() != nullptr) sort(ctx, batch);
   }
 

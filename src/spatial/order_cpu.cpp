@@ -48,7 +48,7 @@ struct CloudSorter {
     const Cube cube = cube_around(begin, end);
     if (cube.half_side == 0) return;
     // Two or three passes of the sort.
-    const int bits = end - begin <= kMostUnsorted ? 6 : 10;
+    const int bits = end - begin <= kPointsInNode ? 6 : 10;
     for (int32_t first = begin; first < end; first += kLanes) {
       const Place place = Place::of(cube.locate(points_at(first, end)), bits);
       for (int lane = 0; lane < std::min(end - first, kLanes); ++lane) {

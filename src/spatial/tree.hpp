@@ -25,7 +25,7 @@ struct Node {
 
 /// Level 0 is the leaves, and level `levels` the root.
 struct Tree {
-  float* coordinates;  // [clouds, leaves, axes, 32], NaN in empty slots.
+  float* coordinates;  // [clouds, leaves, axes, 32], the first three NaN in empty slots.
   int32_t* ids;        // [clouds, leaves, 32]
   Node* nodes;         // [clouds, nodes of all levels]
   int32_t axes;        // At least 3.
@@ -69,7 +69,7 @@ struct Probe {
                  batch.coordinate(cloud, index, 2)},
         coordinates(batch.point(cloud, index)) {}
 
-  /// For distances to boxes only.
+  /// Of a point that has no further axes, or for distances to boxes.
   SITU3D_FN explicit Probe(const Vec<float, 3>& point) : position(point), coordinates(nullptr) {}
 
   template <Metric Kind>

@@ -47,31 +47,42 @@ struct FillLevel {
   }
 
   SITU3D_FN Boxes fill_leaf(int64_t cloud, int32_t leaf) const {
-    const int64_t index = tree.leaf_index(cloud, leaf);
-    Boxes points = empty_boxes();
-    points.first_ids = from_slots([&](int slot) {
+    const Wide<Int> ids = from_slots([&](int slot) {
       const int32_t place = leaf * kGroup + slot;
       if (place >= batch.capacity) return kNever;
-      const int32_t id = order == nullptr ? place : order[cloud * batch.capacity + place];
-      return batch.takes_part(cloud, id) ? id : kNever;
+      return order == nullptr ? place : order[cloud * batch.capacity + place];
     });
-    store_wide(tree.ids + index * kGroup, points.first_ids);
-    const auto fill_axis = [&](int axis) {
-      const Wide<Float> along = from_slots([&](int slot) {
-        const int32_t id = own(points.first_ids, slot);
-        return id == kNever ? std::numeric_limits<float>::quiet_NaN()
-                            : batch.coordinate(cloud, id, axis);
+    Wide<Mask> valid = wide([&](int part) -> Mask { return ids[part] < batch.length(cloud); });
+    const auto read_axis = [&](int axis) {
+      if (axis >= batch.dimensions) return Wide<Float>{};
+      return wide([&](int part) {
+        const auto where = rows_at(batch.point(cloud, 0) + axis, ids[part], batch.dimensions);
+        return gather<1>(where, ids[part] < batch.length(cloud))[0];
       });
-      store_wide(tree.coordinates + (index * tree.axes + axis) * kGroup, along);
+    };
+    const int64_t index = tree.leaf_index(cloud, leaf);
+    float* coordinates = tree.coordinates + index * tree.axes * kGroup;
+    const auto keep_finite = [&](const Wide<Float>& along) {
+      valid = wide([&](int part) -> Mask { return valid[part] && is_finite(along[part]); });
       return along;
     };
+    const auto position = make_vec<3>([&](int axis) { return keep_finite(read_axis(axis)); });
+    for (int axis = 3; axis < tree.axes; ++axis) {
+      store_wide(coordinates + axis * kGroup, keep_finite(read_axis(axis)));
+    }
+
+    Boxes points;
+    points.first_ids = wide([&](int part) { return valid[part] ? ids[part] : kNever; });
+    store_wide(tree.ids + index * kGroup, points.first_ids);
     SITU3D_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
-      const Wide<Float> along = fill_axis(axis);
-      points.low[axis] = wide([&](int part) { return min(along[part], splat(kInfinity)); });
-      points.high[axis] = wide([&](int part) { return max(along[part], splat(-kInfinity)); });
+      const auto valid_or = [&](float otherwise) {
+        return wide([&](int part) -> Float { return valid[part] ? position[axis][part] : otherwise; });
+      };
+      store_wide(coordinates + axis * kGroup, valid_or(std::numeric_limits<float>::quiet_NaN()));
+      points.low[axis] = valid_or(kInfinity);
+      points.high[axis] = valid_or(-kInfinity);
     }
-    for (int axis = 3; axis < tree.axes; ++axis) fill_axis(axis);
     return points;
   }
 };

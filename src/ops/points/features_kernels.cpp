@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "ops/points/features_op.hpp"
-#include "ops/points/transfer.hpp"
+#include "ops/points/grouping.hpp"
 #include "runtime/accumulate.hpp"
 
 namespace situ3d {
@@ -154,9 +154,10 @@ struct ScatterToSources : Transfer {
 
 /// As above, for sums, with the channels of a chunk side by side in `chunks`, which is [clouds,
 /// chunks, source rows, kChunk]. That takes a quarter of the atomics.
+template <int kLanesPerRow>
 struct ScatterToChunks : Transfer {
   static constexpr int kWidth = 4;
-  static constexpr int kPackets = kChunk / kWidth;
+  static constexpr int kPackets = kChunk / kWidth / kLanesPerRow;
   static constexpr bool kScattersWidely = true;
 
   const float* weights;
@@ -169,28 +170,32 @@ struct ScatterToChunks : Transfer {
       const Pixels rows = strip[step];
       const int64_t cloud = rows.image / chunks_of(*this);
       const int64_t first = rows.image % chunks_of(*this) * kChunk;
+      const Int row = rows.x / kLanesPerRow;
+      const Int offset = rows.x % kLanesPerRow * kWidth;
+      const auto has_channel = [&](int64_t c) -> Mask {
+        return offset < static_cast<int32_t>(source.channels - first - c);
+      };
       const auto grad = make_vec<kPackets>([&](int packet) {
         return make_vec<kWidth>([&](int word) {
-          const int64_t c = first + packet * kWidth + word;
-          if (c >= source.channels) return Float{};
-          const float* channel = grad_target + target.at(cloud, 0, c);
-          return gather<1>(rows_at(channel, rows.x, target.row_stride()), rows.active)[0];
+          const int c = packet * kWidth + word;
+          if (first + c >= source.channels) return Float{};
+          const auto of_row = rows_at(grad_target + target.at(cloud, 0, first + c), row, target.row_stride());
+          return gather<1>(rows_at(of_row, offset, target.channel_stride()), rows.active && has_channel(c))[0];
         });
       });
       for (int slot = 0; slot < k; ++slot) {
         const int64_t start = cloud * target.rows * k + slot;
-        const Int id = gather<1>(rows_at(indices + start, rows.x, k), rows.active)[0];
+        const Int id = gather<1>(rows_at(indices + start, row, k), rows.active)[0];
         const Mask valid = rows.active && in_range(id, splat(source.rows));
         const Float weight = weights == nullptr
                                  ? splat(1.0F)
-                                 : gather<1>(rows_at(weights + start, rows.x, k), valid)[0];
-        float* chunk = chunks + rows.image * source.rows * kChunk;
+                                 : gather<1>(rows_at(weights + start, row, k), valid)[0];
+        const auto chunk = rows_at(rows_at(chunks + rows.image * source.rows * kChunk, id, kChunk), offset, 1);
         sums.add(Terms<kPackets, kWidth>{
             make_vec<kPackets>([&](int i) { return grad[i] * weight; }),
-            make_vec<kPackets>([&](int i) { return rows_at(chunk + i * kWidth, id, kChunk); }),
-            make_vec<kPackets>(
-                [&](int i) { return uniform(first + i * kWidth < source.channels); }),
-            id, valid});
+            make_vec<kPackets>([&](int i) { return chunk + i * kWidth; }),
+            make_vec<kPackets>([&](int i) { return has_channel(i * kWidth); }),
+            offset == 0 ? id : ~id, valid});
       }
     }
   }
@@ -227,9 +232,12 @@ void scatter_sums(const Context& ctx, const Transfer& transfer, const float* wei
   const Transfer sources{clouds, source, source, nullptr, 0};
   const int64_t words = Item::count(sources) * kChunk;
   const Scratch<float> chunks(ctx, words);
-  accumulate_over_pixels(ctx, kName, {clouds * chunks_of(transfer), 1, target.rows},
+  const auto go = [&](auto n) {
+  accumulate_over_pixels(ctx, kName, {clouds * chunks_of(transfer), 1, target.rows * n()},
                          View<float, 1>{chunks.data(), {words}},
-                         ScatterToChunks{transfer, weights, grad_sums, chunks.data()});
+                         ScatterToChunks<n()>{transfer, weights, grad_sums, chunks.data()});
+  };
+  getenv("NOHELD") ? go(std::integral_constant<int, 1>{}) : go(std::integral_constant<int, 2>{});
   for_each_index(ctx, kName, Item::count(sources),
                  UnpackChunks{sources, chunks.data(), grad_features.data});
 }
@@ -248,6 +256,9 @@ Transfer transfer_of(const Op& op) {
 
 template <>
 void GatherFeaturesOp::forward<kTarget>(const Context& ctx) const {
+  if constexpr (kTarget == Target::cuda) {
+    if (gather_in_shared_memory(ctx, transfer_of(*this), features.data, gathered.data)) return;
+  }
   const SumFeatures kernel{transfer_of(*this), features.data, nullptr, gathered.data};
   for_each_index(ctx, "gather_features", Item::count(kernel), kernel);
 }

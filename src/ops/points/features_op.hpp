@@ -8,6 +8,9 @@
 
 namespace situ3d {
 
+/// `Op` has the fields `features` and `indices`.
+template <class Op>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): a definition must be an aggregate.
 struct MovesFeatures : Definition {
   Declaration features_input() const {
     return input("features", "clouds, points, channels")
@@ -18,24 +21,22 @@ struct MovesFeatures : Definition {
     return output(name, "clouds, rows, channels").when("channels_first", "clouds, channels, rows");
   }
 
-  template <class T, int Rank>
-  static void check_extents(const Checker& check, const char* name, const View<T, Rank>& view) {
-    check.at_most(name, std::max(view.shape[1], view.row_size()), "points, channels or neighbours",
-                  kMaxPoints);
+  void check(const Checker& check) const {
+    const auto check_extents = [&](const char* name, const auto& view) {
+      check.at_most(name, std::max(view.shape[1], view.row_size()),
+                    "points, channels or neighbours", kMaxPoints);
+    };
+    check_extents("features", static_cast<const Op*>(this)->features);
+    check_extents("indices", static_cast<const Op*>(this)->indices);
   }
 };
 
-struct GatherFeaturesOp : MovesFeatures {
+struct GatherFeaturesOp : MovesFeatures<GatherFeaturesOp> {
   DiffInput<float, 3> features = features_input().not_kept();
   Input<int32_t, 2> indices = input("indices", "clouds, ...");
   Option<bool> channels_first = option("channels_first");
   DiffOutput<float, 3> gathered =
       output("gathered", "clouds, ..., channels").when("channels_first", "clouds, channels, ...");
-
-  void check(const Checker& check) const {
-    check_extents(check, "features", features);
-    check_extents(check, "indices", indices);
-  }
 
   template <Target>
   void forward(const Context& ctx) const;
@@ -43,7 +44,7 @@ struct GatherFeaturesOp : MovesFeatures {
   void backward(const Context& ctx) const;
 };
 
-struct SumFeaturesOp : MovesFeatures {
+struct SumFeaturesOp : MovesFeatures<SumFeaturesOp> {
   /// They are large and often edited in place, and only the gradient of the weights needs them.
   DiffInput<float, 3> features = features_input().kept_for("weights");
   Input<int32_t, 3> indices = input("indices", "clouds, rows, k");
@@ -51,28 +52,18 @@ struct SumFeaturesOp : MovesFeatures {
   Option<bool> channels_first = option("channels_first");
   DiffOutput<float, 3> sums = rows_output("sums");
 
-  void check(const Checker& check) const {
-    check_extents(check, "features", features);
-    check_extents(check, "indices", indices);
-  }
-
   template <Target>
   void forward(const Context& ctx) const;
   template <Target>
   void backward(const Context& ctx) const;
 };
 
-struct MaxPoolFeaturesOp : MovesFeatures {
+struct MaxPoolFeaturesOp : MovesFeatures<MaxPoolFeaturesOp> {
   DiffInput<float, 3> features = features_input().not_kept();
   Input<int32_t, 3> indices = input("indices", "clouds, rows, k").not_kept();
   Option<bool> channels_first = option("channels_first");
   DiffOutput<float, 3> maxima = rows_output("maxima");
   Output<int32_t, 3> sources = rows_output("sources").optional().kept();
-
-  void check(const Checker& check) const {
-    check_extents(check, "features", features);
-    check_extents(check, "indices", indices);
-  }
 
   template <Target>
   void forward(const Context& ctx) const;

@@ -13,6 +13,7 @@ namespace {
 const Operator<FarthestPointsOp> kFarthestPoints("farthest_points");
 const Operator<FarthestByDistanceOp> kFarthestByDistance("farthest_points_by_distance");
 const Operator<KnnOp> kKnn("knn");
+const Operator<KnnColumnsOp> kKnnColumns("knn_columns");
 const Operator<BallQueryOp> kBallQuery("ball_query");
 const Operator<GatherFeaturesOp> kGatherFeatures("gather_features");
 const Operator<SumFeaturesOp> kSumFeatures("sum_features");

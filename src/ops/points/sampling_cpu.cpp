@@ -18,7 +18,8 @@ Candidate update_root(const CpuSampler& sampler, int levels, const CpuSampler::S
 
 template <>
 void FarthestPointsJob::run<kTarget>(const Context& ctx) const {
-  const OwnedTree tree(ctx, batch, SpatialOrder(ctx, batch));
+  const bool sorted = is_worth_sorting(batch, samples.row_size());
+  const OwnedTree tree(ctx, batch, SpatialOrder(ctx, batch, sorted));
   const int64_t words = sampler_words(batch, *tree);
   const Scratch<int32_t> memory(ctx, words);
   fill_bytes(ctx, memory.data(), kUnrankedByte, words * int64_t{sizeof(int32_t)});

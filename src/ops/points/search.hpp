@@ -8,13 +8,19 @@
 
 namespace situ3d::inline SITU3D_TARGET {
 
+constexpr float kNotANumber = std::numeric_limits<float>::quiet_NaN();
+
+/// Floats that are not negative sort like their bits.
+SITU3D_FN Int distance_rank(Float distance) {
+  return distance <= kInfinity ? bits_of(distance) : kNever;
+}
+
 template <Metric Kind>
 struct Nearest {
   static constexpr Metric kMetric = Kind;
 
-  /// Floats that are not negative sort like their bits.
   static SITU3D_FN Int point_rank(const SearchJob&, Float distance, Int) {
-    return distance <= kInfinity ? bits_of(distance) : kNever;
+    return distance_rank(distance);
   }
   /// Boxes that hold the query get ranks below zero, the smallest first. A large one may only span
   /// the void between other points, and would fill the shortlist to no purpose.
@@ -58,7 +64,7 @@ template <class Order>
 SITU3D_FN void write_results(const SearchJob& job, int32_t cloud, int32_t index, bool takes_part,
                              int32_t done, const Shortlist& best) {
   const bool broken = !takes_part && index < job.queries.length(cloud);
-  const float none = broken ? std::numeric_limits<float>::quiet_NaN() : 0.0F;
+  const float none = broken ? kNotANumber : 0.0F;
   const int64_t first = (int64_t{cloud} * job.queries.capacity + index) * job.k + done;
   const float* query = job.queries.point(cloud, index);
   best.for_each([&](int place, Entry entry) {
@@ -69,7 +75,9 @@ SITU3D_FN void write_results(const SearchJob& job, int32_t cloud, int32_t index,
   });
 }
 
-/// Whether `search_in_tiles` serves the job, and is the faster way.
+// Schedules for some jobs only. `suits_` says whether one serves a job, and is the fastest way.
+bool suits_all_pairs(const SearchJob& job);
+void search_all_pairs(const Context& ctx, const SearchJob& job);
 bool suits_tiles(const SearchJob& job);
 void search_in_tiles(const Context& ctx, const SearchJob& job);
 

@@ -23,6 +23,15 @@ struct Walk {
     best.offer(ranks, leaf.ids);
   }
 
+  /// Once a child's rank equals the limit, ids decide for it and for all that are left. This is
+  /// what keeps a heap of duplicates from being read in full.
+  SITU3D_FN bool wins_tie(const Node& node, int slot, Wide<Int>& ranks_left) const {
+    const Wide<Int> first_ids = load_wide(node.first_ids);
+    const int32_t worst_id = best.worst().id;
+    ranks_left = wide([&](int part) { return first_ids[part] < worst_id ? ranks_left[part] : kNever; });
+    return pick(first_ids, slot) < worst_id;
+  }
+
   template <int Level>
   SITU3D_FN void visit(int32_t index) const {
     if constexpr (Level == 0) {
@@ -30,20 +39,19 @@ struct Walk {
     } else {
       // Above the root stand nodes of one child, so that each level is inlined once.
       Wide<Int> ranks = wide([](int part) { return slot_index(part) == 0 ? Int{} : kNever; });
-      const Node* node = nullptr;
+      const auto node = [&]() -> const Node& {
+        return tree.nodes[tree.node_index(cloud, Level, index)];
+      };
       if (Level <= tree.levels) {
-        node = &tree.nodes[tree.node_index(cloud, Level, index)];
-        const Boxes boxes = Boxes::of(*node);
+        const Boxes boxes = Boxes::of(node());
         const Wide<Float> distances = boxes.distances<Order::kMetric>(probe);
         ranks = wide([&](int part) {
           return Order::box_rank(job, distances[part], boxes.girth(part), boxes.first_ids[part]);
         });
       }
       take_best_first(best, ranks, [&](int slot, int32_t rank) {
-        // Comparing ids too is what keeps a heap of duplicates from being read in full.
-        const bool ties = (rank > 0 ? rank : 0) == best.limit();
-        if (ties && node != nullptr && node->first_ids[slot] > best.worst().id) return;
-        visit<Level - 1>(index * kGroup + slot);
+        const bool ties = (rank > 0 ? rank : 0) == best.limit() && Level <= tree.levels;
+        if (!ties || wins_tie(node(), slot, ranks)) visit<Level - 1>(index * kGroup + slot);
       });
     }
   }
@@ -51,6 +59,8 @@ struct Walk {
 
 template <class Order, int Levels>
 struct Search : SearchJob {
+  static constexpr int kResident = 0;
+
   Tree tree;
   const int32_t* order;  // Of the queries; may be null.
 
@@ -89,7 +99,7 @@ void search(const Context& ctx, const char* name, const SearchJob& job) {
   constexpr int32_t kLarge = 1 << 16;
   const bool same =
       job.queries.points == job.points.points && job.queries.capacity == job.points.capacity;
-  const SpatialOrder of_points(ctx, job.points);
+  const SpatialOrder of_points(ctx, job.points, is_worth_sorting(job.points, job.queries.capacity));
   const OwnedTree tree(ctx, job.points, of_points);
   const SpatialOrder of_queries(
       ctx, job.queries, !same && std::min(job.points.capacity, job.queries.capacity) > kLarge);
@@ -109,6 +119,7 @@ void search(const Context& ctx, const char* name, const SearchJob& job) {
 
 template <>
 void SearchJob::run<kTarget>(const Context& ctx) const {
+  if (suits_all_pairs(*this)) return search_all_pairs(ctx, *this);
   if (suits_tiles(*this)) return search_in_tiles(ctx, *this);
   if (in_ball) return search<InBall>(ctx, "ball_query", *this);
   if (metric == Metric::manhattan) return search<Nearest<Metric::manhattan>>(ctx, "knn", *this);

@@ -1,4 +1,4 @@
-// The definitions of `knn` and `ball_query`.
+// The definitions of the operators that search for neighbours.
 #pragma once
 
 #include "ops/points/jobs.hpp"
@@ -48,6 +48,22 @@ struct KnnOp : NeighborSearch {
   void backward(const Context& ctx) const {
     distances_backward<On>(ctx, metric);
   }
+};
+
+/// The indices of `knn` as mmcv gives them: a column for each query, with 0 for no point.
+struct KnnColumnsOp : Definition {
+  Input<float, 3> points = input("points", "clouds, points, dimensions");
+  Input<float, 3> queries = input("queries", "clouds, queries, dimensions");
+  Sizes k = sizes("k", "neighbours").between(0, kMaxPoints);
+  Output<int32_t, 3> columns = output("columns", "clouds, neighbours, queries");
+
+  void check(const Checker& check) const {
+    check_clouds(check, "points", points);
+    check_clouds(check, "queries", queries);
+  }
+
+  template <Target>
+  void forward(const Context& ctx) const;
 };
 
 struct BallQueryOp : NeighborSearch {

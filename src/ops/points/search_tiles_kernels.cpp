@@ -10,17 +10,19 @@ namespace {
 using Euclidean = Nearest<Metric::squared_euclidean>;
 
 constexpr int kQueriesPerWalk = 8;
-// As many as the registers of a warp, or of a CPU thread, hold.
-constexpr int kQueriesPerTile = kParts == 1 ? kQueriesPerWalk : 2;
-constexpr int kLeavesPerTile = kParts == 1 ? 4 : 1;
+constexpr int kLeavesPerTile = 4;
+/// A warp has the registers to sum a whole tile at once, and a CPU thread one part of one leaf.
+constexpr int kLeavesAtOnce = kTarget == Target::cuda ? kLeavesPerTile : 1;
 
-/// The coordinates of a tile's queries along one axis, which a warp loads in two instructions.
-struct alignas(std::min(kQueriesPerTile, 4) * sizeof(float)) TileColumn {
-  float of[kQueriesPerTile];
+/// The coordinates of a walk's queries along one axis, which a warp loads in two instructions.
+struct alignas(16) QueriesAlongAxis {
+  float of[kQueriesPerWalk];
 };
 
+/// From each query to the points of a leaf.
+using LeafDistances = Vec<Wide<Float>, kQueriesPerWalk>;
+
 struct SharedWalk {
-  const SearchJob& job;
   const Tree& tree;
   int64_t cloud;
   const float* queries;  // [axes, 32], from the first of this walk on.
@@ -39,7 +41,7 @@ struct SharedWalk {
       const Wide<Float> gaps = boxes.distances<Euclidean::kMetric>(probe);
       const Entry worst = best[query].worst();
       ranks = wide([&](int part) {
-        const Int rank = Euclidean::point_rank(job, gaps[part], Int{});
+        const Int rank = distance_rank(gaps[part]);
         const Mask serves =
             is_pair_less(rank, boxes.first_ids[part], splat(worst.rank), splat(worst.id));
         return serves ? min(rank, ranks[part]) : ranks[part];
@@ -76,49 +78,65 @@ struct SharedWalk {
         if (count == 0) return;
       }
       if constexpr (Level == 1) {
-        for (int first = 0; first < kQueriesPerWalk; first += kQueriesPerTile) {
-          visit_leaves(children, count, first);
-        }
+        visit_leaves(children, count);
       } else {
         visit<Level - 1>(children[0]);
       }
     }
   }
 
-  SITU3D_FN void visit_leaves(Vec<int32_t, kLeavesPerTile> leaves, int count, int first_query) {
-    const auto starts = make_vec<kLeavesPerTile>(
-        [&](int i) { return tree.coordinates + tree.leaf_index(cloud, leaves[i]) * tree.axes * kGroup; });
-    Vec<Vec<Wide<Float>, kQueriesPerTile>, kLeavesPerTile> totals = {};
-    for (int64_t row = 0; row < int64_t{tree.axes} * kGroup; row += kGroup) {
-      const TileColumn column = *reinterpret_cast<const TileColumn*>(queries + first_query + row);
-      totals += make_vec<kLeavesPerTile>([&](int i) {
-        const Wide<Float> along = load_wide(starts[i] + row);
-        return make_vec<kQueriesPerTile>([&](int query) {
-          return wide(
-              [&](int part) { return axis_term<Euclidean::kMetric>(along[part] - column.of[query]); });
-        });
-      });
-    }
-    // Registers cannot be indexed, so each leaf moves to the front in turn.
+  SITU3D_FN Vec<LeafDistances, kLeavesAtOnce> distances_to(const int32_t* leaves) const {
+    Vec<LeafDistances, kLeavesAtOnce> distances;
     SITU3D_NO_UNROLL
-    for (int turn = 0; turn < count; ++turn) {
-      offer(leaves[0], totals[0], first_query);
+    for (int part = 0; part < kParts; ++part) {
+      const auto starts = make_vec<kLeavesAtOnce>([&](int i) {
+        return tree.coordinates + tree.leaf_index(cloud, leaves[i]) * tree.axes * kGroup;
+      });
+      Vec<Vec<Float, kQueriesPerWalk>, kLeavesAtOnce> totals = {};
+      for (int64_t row = 0; row < int64_t{tree.axes} * kGroup; row += kGroup) {
+        const auto& own = *reinterpret_cast<const QueriesAlongAxis*>(queries + row);
+        const auto along =
+            make_vec<kLeavesAtOnce>([&](int i) { return load_part(starts[i] + row, part); });
+        for_each_pair([&](int i, int query) {
+          totals[i][query] += axis_term<Euclidean::kMetric>(along[i] - own.of[query]);
+        });
+      }
+      for_each_pair([&](int i, int query) { distances[i][query][part] = totals[i][query]; });
+    }
+    return distances;
+  }
+
+  template <class Function>
+  static SITU3D_FN void for_each_pair(const Function& f) {
+    SITU3D_UNROLL
+    for (int i = 0; i < kLeavesAtOnce * kQueriesPerWalk; ++i) {
+      f(i / kQueriesPerWalk, i % kQueriesPerWalk);
+    }
+  }
+
+  SITU3D_FN void visit_leaves(Vec<int32_t, kLeavesPerTile> leaves, int count) {
+    // Registers cannot be indexed, so each leaf moves to the front in turn.
+    const auto drop_first = []<class T, int N>(Vec<T, N>& items) {
       SITU3D_UNROLL
-      for (int i = 1; i < kLeavesPerTile; ++i) {
-        leaves[i - 1] = leaves[i];
-        totals[i - 1] = totals[i];
+      for (int i = 1; i < N; ++i) items[i - 1] = items[i];
+    };
+    SITU3D_NO_UNROLL
+    for (; count > 0; count -= kLeavesAtOnce) {
+      auto distances = distances_to(leaves.items);
+      SITU3D_NO_UNROLL
+      for (int turn = 0; turn < kLeavesAtOnce && turn < count; ++turn) {
+        offer(leaves[0], distances[0]);
+        drop_first(leaves);
+        drop_first(distances);
       }
     }
   }
 
-  SITU3D_FN void offer(int32_t leaf, const Vec<Wide<Float>, kQueriesPerTile>& distances,
-                       int first_query) {
+  SITU3D_FN void offer(int32_t leaf, const LeafDistances& distances) {
     const Wide<Int> ids = load_wide(tree.ids + tree.leaf_index(cloud, leaf) * kGroup);
     SITU3D_UNROLL
-    for (int i = 0; i < kQueriesPerTile; ++i) {
-      const int query = first_query + i;
-      Wide<Int> ranks =
-          wide([&](int part) { return Euclidean::point_rank(job, distances[i][part], ids[part]); });
+    for (int query = 0; query < kQueriesPerWalk; ++query) {
+      Wide<Int> ranks = wide([&](int part) { return distance_rank(distances[query][part]); });
       if (has_floors) {
         ranks = Entry{pick(floor_ranks, query), pick(floor_ids, query)}.only_later(ranks, ids);
       }
@@ -140,7 +158,7 @@ struct SearchInTiles : SearchJob {
     const int32_t cloud = static_cast<int32_t>(group) / walks_per_cloud();
     const int32_t first = static_cast<int32_t>(group) % walks_per_cloud() * kQueriesPerWalk;
     const int64_t leaf = query_tree.leaf_index(cloud, first / kGroup);
-    SharedWalk walk{*this, tree, cloud,
+    SharedWalk walk{tree, cloud,
                     query_tree.coordinates + leaf * tree.axes * kGroup + first % kGroup};
     SITU3D_NO_UNROLL
     for (int32_t done = 0; done < k; done += kGroup) {
@@ -166,20 +184,22 @@ struct SearchInTiles : SearchJob {
 }  // namespace
 
 bool suits_tiles(const SearchJob& job) {
-  constexpr int kLeastDimensions = 8;
+  constexpr int kLeastDimensions = 12;
   return !job.in_ball && job.metric == Euclidean::kMetric &&
          job.points.dimensions >= kLeastDimensions && job.queries.capacity >= kQueriesPerWalk;
 }
 
 void search_in_tiles(const Context& ctx, const SearchJob& job) {
-  const SpatialOrder of_points(ctx, job.points);
+  // An order lets boxes prune, which few of them do in a small cloud.
+  const bool sorted = job.points.capacity > kPointsInNode;
+  const SpatialOrder of_points(ctx, job.points, sorted);
   const OwnedTree tree(ctx, job.points, of_points);
   const auto search = [&](const Tree& query_tree, const SpatialOrder& of_queries) {
     const SearchInTiles kernel{job, *tree, query_tree, of_queries.indices()};
     for_each_group(ctx, "knn.tiles", int64_t{job.queries.clouds} * kernel.walks_per_cloud(), kernel);
   };
   if (job.queries == job.points) return search(*tree, of_points);
-  const SpatialOrder of_queries(ctx, job.queries, of_points.indices() != nullptr);
+  const SpatialOrder of_queries(ctx, job.queries, sorted);
   search(*OwnedTree(ctx, job.queries, of_queries), of_queries);
 }
 

@@ -32,8 +32,9 @@ SITU3D_FN int slot_of(const Wide<Int>& ranks, int32_t rank) {
 }
 
 /// Calls `take(slot, rank)` in order of rank, for as long as a rank can make the shortlist.
+/// A slot's rank becomes kNever before it is taken.
 template <class List, class Function>
-SITU3D_FN void take_best_first(const List& best, Wide<Int> ranks, const Function& take) {
+SITU3D_FN void take_best_first(const List& best, Wide<Int>& ranks, const Function& take) {
   while (true) {
     const int32_t rank = least(ranks);
     if (rank > best.limit()) return;

@@ -18,7 +18,8 @@ class Shortlist {
     uint32_t slots = ballot({offered.rank <= limit_});
     if (slots == 0) return;
     if (size_ <= kMostBestFirst) {
-      return take_best_first(*this, ranks, [&](int slot, int32_t rank) {
+      Wide<Int> left = ranks;
+      return take_best_first(*this, left, [&](int slot, int32_t rank) {
         insert({rank, pick(ids, slot)});
         tighten();
       });

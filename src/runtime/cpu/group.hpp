@@ -11,8 +11,13 @@ template <class T>
 using LanesOf = std::conditional_t<std::is_floating_point_v<T>, Float, Int>;
 
 template <class T>
+SITU3D_FN LanesOf<T> load_part(const T* words, int part) {
+  return load_lanes<LanesOf<T>>(words + part * kLanes);
+}
+
+template <class T>
 SITU3D_FN Wide<LanesOf<T>> load_wide(const T* words) {
-  return wide([&](int part) { return load_lanes<LanesOf<T>>(words + part * kLanes); });
+  return wide([&](int part) { return load_part(words, part); });
 }
 
 template <class T, class Lanes>

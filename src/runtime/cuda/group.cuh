@@ -6,6 +6,11 @@
 namespace situ3d::inline SITU3D_TARGET {
 
 template <class T>
+SITU3D_FN T load_part(const T* words, int) {
+  return words[lane_index()];
+}
+
+template <class T>
 SITU3D_FN Wide<T> load_wide(const T* words) {
   return {words[lane_index()]};
 }
@@ -80,6 +85,7 @@ SITU3D_FN bool is_leader() { return lane_index() == 0; }
 template <class Kernel>
 struct GroupKernel {
   static constexpr int kThreads = 128;
+  static constexpr int kResident = kResidentOf<Kernel>;
   static constexpr int kGroups = kThreads / kGroup;
 
   Kernel kernel;

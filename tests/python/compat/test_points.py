@@ -21,6 +21,9 @@ def test_mmcv_pads_with_valid_indices(device):
     centers = line[:, 1:] * 2
     assert mmcv.ball_query(0, 2.5, 4, line, centers).tolist() == [[[0, 1, 2, 0], [2] * 4, [0] * 4]]
     assert mmcv.knn(5, line, centers[:, :1]).tolist() == [[[2], [1], [0], [3], [0]]]
+    by_rank = [[[2, 2, 3], [1, 1, 2]]]
+    assert mmcv.knn(2, line.mT, centers.mT, transposed=True).tolist() == by_rank
+    assert mmcv.knn(2, line.clone().requires_grad_(), centers).tolist() == by_rank
     distances, indices = mmcv.three_nn(centers[:, :1].half(), line[:, :2].half())
     assert (distances.tolist(), indices.tolist()) == ([[[1, 2, torch.inf]]], [[[1, 0, 0]]])
     assert distances.dtype == torch.half

@@ -3,6 +3,7 @@
 import torch
 
 SHAPES = ["uniform", "lattice", "planar", "clustered", "duplicated", "outliers", "broken"]
+SHAPES += ["nested", "linear"]
 
 
 def cloud(shape, clouds, count, dimensions=3):
@@ -18,6 +19,10 @@ def cloud(shape, clouds, count, dimensions=3):
         return points * (some < 0.3)
     if shape == "outliers":
         return points * torch.where(some < 0.01, 1e12, 1)
+    if shape == "nested":  # Each cluster lies in a speck of the one before.
+        return (points - 0.5) * 1e-5 ** ((some * 6).floor() - 2)
+    if shape == "linear":
+        return some * torch.arange(1, dimensions + 1)
     if shape == "broken":
         points[..., :1] = torch.where(some < 0.05, torch.nan, points[..., :1])
         points[..., -1:] = torch.where(some > 0.97, -torch.inf, points[..., -1:])

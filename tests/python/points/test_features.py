@@ -43,6 +43,22 @@ def test_gather(device, indices, channels, channels_first, mode, request):
     )
 
 
+@pytest.mark.parametrize(("points", "channels"), [(37, 130), (3500, 101), (7000, 35)])
+@pytest.mark.parametrize("padded", [False, True])
+def test_grouping_of_many_channels(device, points, channels, padded):
+    """The sizes let a block of the GPU hold four channels, three and one."""
+    indices = torch.randint(-2, points + 2, (2, points // 7 + 3, 17))
+    if padded:
+        indices[..., 5:] = indices[..., :1]
+    ours = in_layout(situ3d.gather_features, channels_first=True)
+    assert_matches(
+        lambda features: ours(features, indices.to(device)),
+        lambda features: reference.lists_of(features, indices)[0],
+        [torch.randn(2, points, channels)],
+        device,
+    )
+
+
 @each_layout
 @each_width
 def test_interpolate(device, indices, channels, channels_first):

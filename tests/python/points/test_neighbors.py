@@ -9,7 +9,8 @@ from points import reference
 
 
 def assert_exact(device, points, queries, k, lengths=None, query_lengths=None, **options):
-    arguments = points.to(device), queries.to(device), k
+    moved = points.to(device)
+    arguments = moved, moved if queries is points else queries.to(device), k
     counts = {"lengths": lengths, "query_lengths": query_lengths}
     if radii := options.get("radii"):
         found = situ3d.ball_query(*arguments, radii[1], min_radius=radii[0], **counts)
@@ -44,6 +45,54 @@ def test_any_dimension(device, dimensions, metric):
         points, queries = (reference.cloud(shape, 2, n, dimensions) for n in (1500, 30))
         assert_exact(device, points, queries, 9, metric=metric)
     assert_exact(device, points, queries, 9, radii=(0, 0.35 * dimensions**0.5))
+
+
+@pytest.mark.parametrize("shape", reference.SHAPES)
+@pytest.mark.parametrize(("count", "dimensions", "k"), [(203, 64, 20), (1300, 13, 70), (45, 12, 2)])
+def test_feature_spaces(device, shape, count, dimensions, k):
+    points = reference.cloud(shape, 2, count, dimensions)
+    assert_exact(device, points, points, k)
+    assert_exact(device, points, points, k, [count, 17], [count - 9, count])
+    assert_exact(device, points, reference.cloud(shape, 2, 43, dimensions), k, [0, count])
+
+
+def test_a_large_feature_space_that_its_first_axes_dominate(device):
+    points = reference.cloud("broken", 1, 36_000, 12) * torch.tensor([50.0] * 3 + [1] * 9)
+    assert_exact(device, points, points[:, :1100:5], 12)
+
+
+@pytest.mark.parametrize("shape", reference.SHAPES)
+@pytest.mark.parametrize(("count", "k"), [(2, 3), (1023, 3), (130, 2), (3000, 1)])
+def test_a_few_neighbours_in_a_small_cloud(device, shape, count, k):
+    points, queries = reference.cloud(shape, 3, count), reference.cloud(shape, 3, 301)
+    assert_exact(device, points, queries, k, [count, count // 2, 0], [301, 77, 300])
+
+
+@pytest.mark.parametrize("k", [4, 5, 8, 9, 16, 17, 33])
+def test_lists_of_each_length(device, k):
+    points = reference.cloud("lattice", 1, 1500)
+    assert_exact(device, points, points[:, :200], k)
+
+
+@pytest.mark.parametrize("shape", reference.SHAPES)
+def test_no_point_is_lost_from_a_crowded_cell(device, shape):
+    points, lengths = reference.cloud(shape, 3, 30_011), [30_011, 20_000, 40]
+    on_device = points.to(device)
+    found = situ3d.knn(on_device, on_device, 1, lengths=lengths).indices.cpu()[..., 0]
+    for cloud, nearest, length in zip(points, found, lengths, strict=True):
+        (ids,) = cloud[:length].isfinite().all(1).nonzero(as_tuple=True)
+        twins = cloud[ids].unique(dim=0, return_inverse=True)[1]
+        lowest = torch.full_like(ids, length).scatter_reduce(0, twins, ids, "amin")
+        assert torch.equal(nearest[ids].long(), lowest[twins])
+
+
+def test_ties_at_distance_zero_survive_flushing_denormals():
+    points = reference.cloud("duplicated", 1, 1500)
+    torch.set_flush_denormal(True)
+    try:
+        assert_exact("cpu", points, points[:, :50], 6)
+    finally:
+        torch.set_flush_denormal(False)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -120,6 +169,8 @@ def test_a_distance_that_overflows_is_infinite(device):
     points = torch.rand(1, 1500, 3, device=device)
     found = situ3d.knn(points, points[:, :2] * 1e30, 2, lengths=[1])
     assert found.indices.tolist() == [[[0, -1]] * 2]
+    found = situ3d.knn(points[:, :2], points * 1e30, 3)
+    assert found.indices.tolist() == [[[0, 1, -1]] * 1500]
     assert situ3d.chamfer_distance(points, points * 1e30).isinf().all()
 
 

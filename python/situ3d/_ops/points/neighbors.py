@@ -8,6 +8,7 @@ from situ3d._runtime.arguments import PerCloud, cloud, per_cloud, within_limits
 from situ3d._runtime.operator import Operator
 
 _knn = Operator("knn")
+_knn_columns = Operator("knn_columns")
 _ball_query = Operator("ball_query")
 
 
@@ -38,6 +39,11 @@ def knn(
     """
     distances, indices = _knn(points, queries, k, lengths, query_lengths, metric)
     return Neighbors(indices, distances)
+
+
+def knn_columns(points: Tensor, queries: Tensor, k: int) -> Tensor:
+    """[clouds, k, queries]: the indices of `knn` as mmcv gives them, with 0 for no point."""
+    return _knn_columns(points, queries, k)[0]
 
 
 def ball_query(

@@ -3,6 +3,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 import situ3d
+from situ3d._ops.points.neighbors import knn_columns
 from situ3d._runtime.arguments import cloud, floats
 from situ3d._runtime.arguments import indices as index_tensor
 
@@ -61,13 +62,10 @@ def _unstacked(name: str, stacked: Tensor, counts: Tensor) -> tuple[Tensor, list
 
 @renaming(points="xyz", queries="center_xyz")
 def knn(k: int, xyz: Tensor, center_xyz: Tensor | None = None, transposed: bool = False) -> Tensor:
-    points = cloud("xyz", xyz).detach()
-    queries = points if center_xyz is None else cloud("center_xyz", center_xyz).detach()
+    queries = xyz if center_xyz is None else center_xyz
     if transposed:
-        points, queries = points.mT, queries.mT
-    indices = _pointnet.require_points("xyz", points, situ3d.knn(points, queries, k).indices)
-    clouds, count, _ = indices.shape
-    return torch.clamp_min(indices.mT, 0, out=indices.new_empty(clouds, k, count))
+        xyz, queries = cloud("xyz", xyz).mT, cloud("center_xyz", queries).mT
+    return _pointnet.require_points("xyz", xyz, knn_columns(xyz, queries, k))
 
 
 @renaming(points="source", queries="target")
