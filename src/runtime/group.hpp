@@ -4,12 +4,12 @@
 // A `Wide<Lanes>` holds a value for each slot, in `kParts` parts. Plain scalars are the same in all
 // slots, and only they may steer control flow.
 //
-//   load_wide, store_wide     32 consecutive words
+//   load_wide, store_wide     32 consecutive words, of which `load_part` loads one part
 //   from_slots(f), for_each_slot(f)   scalar code for each slot, which reads `own(wide, slot)`
 //   ballot(masks)             a bit per slot
 //   least, greatest           over all slots
 //   pick(wide, slot), put(wide, slot, value)
-//   from_below(wide, part)    each slot's lower neighbour; the first slot's is its own
+//   prefetch(address)         a hint that the next group will use it
 //   is_pair_less(a, b, c, d)  (a, b) < (c, d), where b and d are not negative if a equals c
 //   for_each_group(ctx, name, count, kernel)   calls kernel(int64_t) once per group
 #pragma once

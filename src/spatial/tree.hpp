@@ -25,7 +25,7 @@ struct Node {
 
 /// Level 0 is the leaves, and level `levels` the root.
 struct Tree {
-  float* coordinates;  // [clouds, leaves, axes, 32], NaN in empty slots.
+  float* coordinates;  // [clouds, leaves, axes, 32], the first three NaN in empty slots.
   int32_t* ids;        // [clouds, leaves, 32]
   Node* nodes;         // [clouds, nodes of all levels]
   int32_t axes;        // At least 3.
@@ -69,6 +69,9 @@ struct Probe {
                  batch.coordinate(cloud, index, 2)},
         coordinates(batch.point(cloud, index)) {}
 
+  /// Of a point that has no further axes, or for distances to boxes.
+  SITU3D_FN explicit Probe(const Vec<float, 3>& point) : position(point), coordinates(nullptr) {}
+
   template <Metric Kind>
   SITU3D_FN Float to(const Float3& point) const {
     return sum(
@@ -85,6 +88,11 @@ struct Boxes {
     return {make_vec<3>([&](int axis) { return load_wide(node.low[axis]); }),
             make_vec<3>([&](int axis) { return load_wide(node.high[axis]); }),
             load_wide(node.first_ids)};
+  }
+
+  /// The sum of a box's sides.
+  SITU3D_FN Float girth(int part) const {
+    return sum(make_vec<3>([&](int axis) { return high[axis][part] - low[axis][part]; }));
   }
 
   /// Infinite for an empty box.

@@ -6,6 +6,11 @@
 namespace situ3d::inline SITU3D_TARGET {
 
 template <class T>
+SITU3D_FN T load_part(const T* words, int) {
+  return words[lane_index()];
+}
+
+template <class T>
 SITU3D_FN Wide<T> load_wide(const T* words) {
   return {words[lane_index()]};
 }
@@ -64,9 +69,8 @@ SITU3D_FN void put(Wide<Int>& values, int slot, int32_t value) {
   if (lane_index() == slot) values[0] = value;
 }
 
-SITU3D_FN Int from_below(const Wide<Int>& values, int) {
-  return __shfl_up_sync(kAllLanes, values[0], 1);
-}
+/// Other warps run while one waits.
+SITU3D_FN void prefetch(const void*) {}
 
 SITU3D_FN bool is_pair_less(int32_t a_high, int32_t a_low, int32_t b_high, int32_t b_low) {
   const auto joined = [](int32_t high, int32_t low) {
@@ -81,6 +85,7 @@ SITU3D_FN bool is_leader() { return lane_index() == 0; }
 template <class Kernel>
 struct GroupKernel {
   static constexpr int kThreads = 128;
+  static constexpr int kResident = kResidentOf<Kernel>;
   static constexpr int kGroups = kThreads / kGroup;
 
   Kernel kernel;
