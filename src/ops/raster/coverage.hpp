@@ -156,7 +156,7 @@ struct ScreenFace {
   /// Complete only if it turns out `small`.
   SITU3D_FN ScreenFace(const Vec<Snapped, 3>& corners, const Viewport& viewport)
       : snapped(corners) {
-    const auto& [a, b, c] = snapped.items;
+    const auto& [a, b, c] = corners.items;
     if (a.valid && b.valid && c.valid) {
       const Box subpixels{std::min(std::min(a.x, b.x), c.x), std::min(std::min(a.y, b.y), c.y),
                           std::max(std::max(a.x, b.x), c.x), std::max(std::max(a.y, b.y), c.y)};

@@ -26,22 +26,29 @@ class SnappedMesh {
     });
   }
 
-  SITU3D_FN ScreenFace face(int64_t image, int32_t face) const {
+  /// Complete only if it turns out `small`. Merging it with `any_face` would send it through memory.
+  SITU3D_FN ScreenFace small_face(int64_t image, int32_t face) const {
+    static constexpr Snapped kNoVertex;
     const Snapped* vertices = snapped_.item(image);
-    const ScreenFace screen(
-        make_vec<3>([&](int k) {
-          const int32_t index = mesh_.faces.data[int64_t{face} * 3 + k];
-          return static_cast<uint32_t>(index) < snapped_.shape[1] ? vertices[index] : Snapped{};
-        }),
-        viewport_);
-    return screen.small ? screen : any_face(image, face);
+    const auto corner = [&](int k) -> Snapped {
+      const int32_t index = mesh_.faces.data[int64_t{face} * 3 + k];
+      const Snapped& at =
+          static_cast<uint32_t>(index) < snapped_.shape[1] ? vertices[index] : kNoVertex;
+      return {at.x, at.y, at.depth, at.valid};
+    };
+    return {Vec<Snapped, 3>{corner(0), corner(1), corner(2)}, viewport_};
   }
 
- private:
   SITU3D_RARE ScreenFace any_face(int64_t image, int32_t face) const {
     return {mesh_, image, face, viewport_};
   }
 
+  SITU3D_FN Box box(int64_t image, int32_t face) const {
+    const ScreenFace screen = small_face(image, face);
+    return screen.small ? screen.box : any_face(image, face).box;
+  }
+
+ private:
   Mesh mesh_;
   Viewport viewport_;
   Scratch<Snapped> memory_;
@@ -102,8 +109,10 @@ class Band {
   }
 
   void draw_face(int32_t face) const {
-    const ScreenFace screen = mesh_.face(image_, face);
-    if (screen.small) return draw_patch(small_patch(screen, viewport_), face);
+    if (const ScreenFace screen = mesh_.small_face(image_, face); screen.small) {
+      return draw_patch(small_patch(screen, viewport_), face);
+    }
+    const ScreenFace screen = mesh_.any_face(image_, face);
     const LargeFace large(screen, viewport_);
     for (int tile = screen.box.tiles().left; tile <= screen.box.tiles().right; ++tile) {
       draw_patch(large.patch(tile, index_), face);
@@ -161,7 +170,7 @@ void RasterizeJob::run<kTarget>(const Context& ctx) const {
   const SnappedMesh snapped(ctx, *this);
   const auto box_of = [&](int64_t image, int32_t index) {
     const auto [first, count] = range(image);
-    return index < count ? snapped.face(image, first + index).box : Box{};
+    return index < count ? snapped.box(image, first + index) : Box{};
   };
   for_each_band(ctx, extent_of(samples), longest_range(), box_of,
                 [&](const BandOfFaces& band, int worker) {

@@ -36,10 +36,18 @@ SITU3D_FN void commit_add(float* total, const Vec<float, Width>& term) {
 struct TermBatch {
   static constexpr int kCapacity = 64;
 
+  /// The width of two neighbouring packets of three, which travel as one entry.
+  static constexpr int kPair = 6;
+
+  struct Entry {
+    float* total;
+    int32_t width;
+    Row term;
+    Row next_term;
+  };
+
   int count = 0;
-  float* totals[kCapacity];
-  int32_t widths[kCapacity];
-  Row terms[kCapacity];
+  Entry entries[kCapacity];
 };
 
 /// The totals as all threads share them. It hides the sink's type, so that one copy of a kernel
@@ -48,10 +56,13 @@ class ShardedTotals {
  public:
   static constexpr int kShards = 32;
 
+  static SITU3D_FN uint64_t page_of(const float* total) {
+    return reinterpret_cast<uintptr_t>(total) >> 12;
+  }
+
   /// Hashing whole pages keeps a thread's consecutive terms together whatever the row pitch.
   static SITU3D_FN int shard_of(const float* total) {
-    const uint64_t page = reinterpret_cast<uintptr_t>(total) >> 12;
-    return static_cast<int>((page * 0x9e3779b97f4a7c15ULL >> 32) % kShards);
+    return static_cast<int>((page_of(total) * 0x9e3779b97f4a7c15ULL >> 32) % kShards);
   }
 
   template <class Sink>
@@ -70,10 +81,12 @@ class ShardedTotals {
   template <class Sink>
   static void commit_batch(const void* erased, const TermBatch& batch) {
     const Sink& sink = *static_cast<const Sink*>(erased);
-    for (int i = 0; i < batch.count; ++i) {
-      const Row term = batch.terms[i];
-      float* total = batch.totals[i];
-      switch (batch.widths[i]) {
+    for (const auto& [total, width, term, next] : std::span(batch.entries, batch.count)) {
+      switch (width) {
+        case TermBatch::kPair:
+          sink.commit(total, Vec<float, 3>{term[0], term[1], term[2]});
+          sink.commit(total + 3, Vec<float, 3>{next[0], next[1], next[2]});
+          break;
         case 1:
           sink.commit(total, Vec<float, 1>{term[0]});
           break;
@@ -111,17 +124,14 @@ class ThreadSums {
     if (active == 0) return;
     const Int next_key = make_lanes<Int>([&](int lane) { return terms.key[(lane + 1) % kLanes]; });
     const unsigned continued = lane_bits(terms.key == next_key) & (active >> 1);
-    for (int row = 0; row < Rows; ++row) {
-      const Vec<Row, kLanes> values = to_rows(terms.packet(row));
-      const auto where = terms.where[row].each();
-      Row run = {};
-      for (unsigned left = active & lane_bits(terms.wanted[row]); left != 0; left &= left - 1) {
-        const int lane = std::countr_zero(left);
-        run += values[lane];
-        if ((continued >> lane & 1) != 0) continue;
-        push(where[lane], run, Width);
-        run = Row{};
+    if constexpr (Width == 3 && Rows % 2 == 0) {
+      if (terms.in_pairs) {
+        for (int row = 0; row < Rows; row += 2) add_runs<2>(terms, row, active, continued);
+        return;
       }
+    }
+    for (int row = 0; row < Rows; ++row) {
+      add_runs<1>(terms, row, active & lane_bits(terms.wanted[row]), continued);
     }
   }
 
@@ -132,12 +142,35 @@ class ThreadSums {
   }
 
  private:
-  SITU3D_FN void push(float* total, Row term, int width) {
+  /// `Count` rows from `row` on. A lane in `continued` passes its sum on to the next.
+  template <int Count, int Rows, int Width, int Unused>
+  SITU3D_FN void add_runs(const Terms<Rows, Width, Unused>& terms, int row, unsigned lanes,
+                          unsigned continued) {
+    const auto values = make_vec<Count>([&](int i) { return to_rows(terms.packet(row + i)); });
+    const auto where = terms.where[row].each();
+    Vec<Row, Count> run = {};
+    for (; lanes != 0; lanes &= lanes - 1) {
+      const int lane = std::countr_zero(lanes);
+      run += make_vec<Count>([&](int i) { return values[i][lane]; });
+      if ((continued >> lane & 1) != 0) continue;
+      float* total = where[lane];
+      if constexpr (Count == 1) {
+        push(total, Width, run[0]);
+      } else if (ShardedTotals::page_of(total) == ShardedTotals::page_of(total + Width)) {
+        push(total, TermBatch::kPair, run[0], run[1]);
+      } else {  // A packet belongs to the shard of the page that it starts in.
+        push(total, Width, run[0]);
+        push(total + Width, Width, run[1]);
+      }
+      run = {};
+    }
+  }
+
+  SITU3D_FN void push(float* total, int width, Row term, Row next_term = Row{}) {
     const int shard = ShardedTotals::shard_of(total);
     TermBatch& batch = batches_[shard];
-    batch.totals[batch.count] = total;
-    batch.widths[batch.count] = width;
-    batch.terms[batch.count] = term;
+    __builtin_prefetch(total, 1);
+    batch.entries[batch.count] = {total, width, term, next_term};
     if (++batch.count == TermBatch::kCapacity) totals_.commit(shard, batch);
   }
 

@@ -113,8 +113,7 @@ class StripQueue {
   StripQueue(const Context& ctx, Extent extent)
       : extent_(extent),
         per_row_(ceil_div(extent.width, kPixelsPerPiece)),
-        queue_(ctx, extent.images * extent.height * per_row_,
-               kPixelsPerPiece / std::clamp(extent.width, kLanes, kPixelsPerPiece)) {}
+        queue_(ctx, size(), grain(ctx)) {}
 
   WorkQueue& threads() { return queue_; }
 
@@ -132,6 +131,15 @@ class StripQueue {
 
  private:
   static constexpr int32_t kPixelsPerPiece = 2048;
+
+  int64_t size() const { return extent_.images * extent_.height * per_row_; }
+
+  /// Neighbouring rows share vertices and texels, so a thread takes many while all stay busy.
+  int64_t grain(const Context& ctx) const {
+    constexpr int64_t kTurnsPerThread = 32;
+    return std::max<int64_t>(kPixelsPerPiece / std::clamp(extent_.width, kLanes, kPixelsPerPiece),
+                             size() / (kTurnsPerThread * std::max(ctx.thread_count, 1)));
+  }
 
   Extent extent_;
   int64_t per_row_;

@@ -56,7 +56,7 @@ def test_the_tiny_workloads_run(run):
     families = [each["name"].split(",")[0] for each in workloads]
     assert families == ["Rasterize", "Step", "Gouraud", "Splat", "kNN"]
     assert list(workloads[0]["ours"]["drop-in"]) == ["forward", "forward_backward"]
-    assert workloads[0]["skipped"] == {"nvdiffrast": "GPU only"}
+    assert workloads[0]["skipped"] == {"nvdiffrast": "GPU only", "drtk": "GPU only"}
     assert workloads[-1]["agreement"]["native"] == 1
     tables = [part.splitlines() for part in table.split("\n\n") if part.startswith("|")]
     assert [len({line.count("|") for line in lines}) for lines in tables] == [1, 1]
