@@ -6,7 +6,7 @@ output that was not written.
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 import torch
@@ -115,9 +115,10 @@ class Registered:
         found = iter(self._derivative.gradients(ctx, of_outputs, ctx.wanted))
         gradients: list[Any] = []
         for argument, count in zip(self._inputs, ctx.input_lengths, strict=True):
+            source = found if argument.differentiable else repeat(None)
             if argument.kind == "arrays":
                 # An empty list went to the rule as one None.
-                gradients.append(list(islice(found, count or 1))[:count])
+                gradients.append(list(islice(source, count or 1))[:count])
             else:
-                gradients.append(next(found) if argument.differentiable else None)
+                gradients.append(next(source))
         return tuple(gradients)

@@ -81,8 +81,11 @@ print(round(situ3d.prefilter_diffuse(cubemap).mean().item(), 3))
 
 
 def evaluate_all():
-    torch.manual_seed(0)
-    return {name: evaluate(function, make()) for name, (function, make) in OPERATORS.items()}
+    results = {}
+    for name, (function, make) in OPERATORS.items():
+        torch.manual_seed(0)  # The order of the table depends on what a process imported first.
+        results[name] = evaluate(function, make())
+    return results
 
 
 def test_the_baseline_instruction_set_agrees(tmp_path):
