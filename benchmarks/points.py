@@ -13,8 +13,14 @@ import situ3d
 from . import data
 from .measuring.workload import Bound, Call, Importer, Inputs, Workload, both, upstream
 
-CLOUDS = {"room": data.room, "tiny": data.room, "clusters": data.clusters, "LiDAR": data.lidar}
-CLOUDS |= {"outliers": data.with_outliers, "64 dimensions": lambda size: torch.randn(size, 64)}
+CLOUDS: dict[str, Callable[[int], Tensor]] = {
+    "room": data.room,
+    "tiny": data.room,
+    "clusters": data.clusters,
+    "LiDAR": data.lidar,
+    "outliers": data.with_outliers,
+    "64 dimensions": lambda size: torch.randn(size, 64),
+}
 
 
 def clouds(kind: str, batch: int, size: int, **options: int) -> Inputs:
@@ -177,7 +183,9 @@ def workloads(gpu: bool) -> Iterator[Workload]:
     for coarse, fine in ((1024, 4096), (4096, 16_384)):
         detail = f"{many} × {fine:,} in {coarse:,}"
         inputs = partial(coarse_and_fine, many, coarse, fine)
-        yield Workload("Three nearest", detail, inputs, *both("mmcv", three_nn), Bound(1, rtol=1e-5))
+        yield Workload(
+            "Three nearest", detail, inputs, *both("mmcv", three_nn), Bound(1, rtol=1e-5)
+        )
 
     libraries = both("mmcv", ball_query, pytorch3d=ball_query_pytorch3d)
     for kind in ("room", "LiDAR"):

@@ -106,8 +106,9 @@ struct SortCrowdedCells {
     if (begin < 0) return;
     CrowdedCell& cell = cell_at(begin);
     const Float3 point = point_at(i);
-    const auto bounds = make_vec<6>(
-        [&](int side) { return in_float_order(bits_of(side < 3 ? point[side] : -point[side - 3])); });
+    const auto bounds = make_vec<6>([&](int side) {
+      return in_float_order(bits_of(side < 3 ? point[side] : -point[side - 3]));
+    });
     const int32_t of_warp = i - lane_index();
     if (of_warp < begin || of_warp + kLanes > cell.end) {
       SITU3D_UNROLL
@@ -145,9 +146,10 @@ struct SortCrowdedCells {
     const int32_t size = cell_at(begin).end - begin;
     const int32_t piece = (i - begin) & -width;
     const int32_t other = min(piece ^ width, size);
-    const int32_t passed = first_not_below(from.keys + begin, other, other + min(size - other, width),
-                                           other < piece ? key + 1 : key) -
-                           other;
+    const int32_t passed =
+        first_not_below(from.keys + begin, other, other + min(size - other, width),
+                        other < piece ? key + 1 : key) -
+        other;
     const int32_t place = i - (piece & width) + passed;
     to.keys[place] = key;
     to.values[place] = from.values[i];

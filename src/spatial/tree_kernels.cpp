@@ -77,7 +77,8 @@ struct FillLevel {
     SITU3D_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
       const auto valid_or = [&](float otherwise) {
-        return wide([&](int part) -> Float { return valid[part] ? position[axis][part] : otherwise; });
+        return wide(
+            [&](int part) -> Float { return valid[part] ? position[axis][part] : otherwise; });
       };
       store_wide(coordinates + axis * kGroup, valid_or(std::numeric_limits<float>::quiet_NaN()));
       points.low[axis] = valid_or(kInfinity);

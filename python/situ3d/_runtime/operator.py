@@ -72,8 +72,8 @@ class Operator:
 
         The rule takes the arguments of `backward`: what was kept, the gradient of each output that
         has one, whether each input that can have a gradient wants it (item by item, for a list),
-        the options, and the shapes
-        of inputs that were not kept. It returns a gradient, or None, for each of those inputs.
+        the options, and the shapes of inputs that were not kept. It returns a gradient, or None,
+        for each of those inputs.
         """
         self._derivative.rule = rule
         return rule

@@ -24,8 +24,6 @@ struct Interpolate : InterpolateFragmentsOp {
 
 template <int Width>
 struct InterpolateBackward : InterpolateFragmentsOp {
-  static constexpr int kWidth = Width;
-
   template <class Sums>
   SITU3D_FN void operator()(const Strip& strip, Sums& sums) const {
     for (int step = 0; step < strip.size(); ++step) visit(strip[step], sums);

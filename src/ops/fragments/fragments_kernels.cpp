@@ -71,7 +71,6 @@ struct WriteFragments : SoftRasterJob {
 };
 
 struct ScatterGradients : SoftRasterBackwardJob {
-  static constexpr int kWidth = 4;
   static constexpr int kLookAhead = 8;
   [[maybe_unused]] static constexpr int kResident = 10;
 

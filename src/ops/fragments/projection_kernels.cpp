@@ -44,8 +44,6 @@ struct Project : ProjectOp {
 };
 
 struct ProjectBackward : ProjectOp {
-  static constexpr int kWidth = 4;
-
   template <class Sums>
   SITU3D_FN void operator()(const Strip& strip, Sums& sums) const {
     HeldTerms<8, 4> held;

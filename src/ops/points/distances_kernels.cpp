@@ -7,8 +7,6 @@ namespace {
 
 template <int Width>
 struct DistancesBackward : NeighborSearch {
-  static constexpr int kWidth = Width;
-
   Metric metric;
 
   template <class Sums>

@@ -119,8 +119,6 @@ struct WeightGradients : Transfer {
 /// Hands each element of the target's gradient back to its sources. An image is a chunk of the
 /// channels of a cloud, and a pixel a row.
 struct ScatterToSources : Transfer {
-  static constexpr int kWidth = 1;
-
   const float* weights;
   const float* grad_target;
   float* grad_source;
@@ -179,8 +177,10 @@ struct ScatterToChunks : Transfer {
         return make_vec<kWidth>([&](int word) {
           const int c = packet * kWidth + word;
           if (first + c >= source.channels) return Float{};
-          const auto of_row = rows_at(grad_target + target.at(cloud, 0, first + c), row, target.row_stride());
-          return gather<1>(rows_at(of_row, offset, target.channel_stride()), rows.active && has_channel(c))[0];
+          const auto of_row =
+              rows_at(grad_target + target.at(cloud, 0, first + c), row, target.row_stride());
+          return gather<1>(rows_at(of_row, offset, target.channel_stride()),
+                           rows.active && has_channel(c))[0];
         });
       });
       for (int slot = 0; slot < k; ++slot) {
@@ -190,7 +190,8 @@ struct ScatterToChunks : Transfer {
         const Float weight = weights == nullptr
                                  ? splat(1.0F)
                                  : gather<1>(rows_at(weights + start, row, k), valid)[0];
-        const auto chunk = rows_at(rows_at(chunks + rows.image * source.rows * kChunk, id, kChunk), offset, 1);
+        const auto chunk =
+            rows_at(rows_at(chunks + rows.image * source.rows * kChunk, id, kChunk), offset, 1);
         sums.add(Terms<kPackets, kWidth>{
             make_vec<kPackets>([&](int i) { return grad[i] * weight; }),
             make_vec<kPackets>([&](int i) { return chunk + i * kWidth; }),
@@ -233,9 +234,9 @@ void scatter_sums(const Context& ctx, const Transfer& transfer, const float* wei
   const int64_t words = Item::count(sources) * kChunk;
   const Scratch<float> chunks(ctx, words);
   const auto go = [&](auto n) {
-  accumulate_over_pixels(ctx, kName, {clouds * chunks_of(transfer), 1, target.rows * n()},
-                         View<float, 1>{chunks.data(), {words}},
-                         ScatterToChunks<n()>{transfer, weights, grad_sums, chunks.data()});
+    accumulate_over_pixels(ctx, kName, {clouds * chunks_of(transfer), 1, target.rows * n()},
+                           View<float, 1>{chunks.data(), {words}},
+                           ScatterToChunks<n()>{transfer, weights, grad_sums, chunks.data()});
   };
   getenv("NOHELD") ? go(std::integral_constant<int, 1>{}) : go(std::integral_constant<int, 2>{});
   for_each_index(ctx, kName, Item::count(sources),

@@ -69,7 +69,8 @@ bool gather_in_shared_memory(const Context& ctx, const Transfer& transfer, const
   const auto rows = static_cast<int32_t>(ceil_div(wanted, kStep) * kStep);
   const Grid grid{clouds * blocks, ceil_div(target.rows, rows), 1,
                   sizeof(float) * channels * source.rows};
-  launch(ctx, "gather_features", grid, Kernel{transfer, features, gathered, channels, blocks, rows});
+  launch(ctx, "gather_features", grid,
+         Kernel{transfer, features, gathered, channels, blocks, rows});
   return true;
 }
 

@@ -28,7 +28,8 @@ struct Walk {
   SITU3D_FN bool wins_tie(const Node& node, int slot, Wide<Int>& ranks_left) const {
     const Wide<Int> first_ids = load_wide(node.first_ids);
     const int32_t worst_id = best.worst().id;
-    ranks_left = wide([&](int part) { return first_ids[part] < worst_id ? ranks_left[part] : kNever; });
+    ranks_left =
+        wide([&](int part) { return first_ids[part] < worst_id ? ranks_left[part] : kNever; });
     return pick(first_ids, slot) < worst_id;
   }
 

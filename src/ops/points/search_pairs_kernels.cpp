@@ -72,7 +72,8 @@ struct SearchAllPairs : SearchJob {
     return runs;
   }
 
-  SITU3D_FN FewBest best_points(const float* leaves, const FewBest& runs, const Float3& query) const {
+  SITU3D_FN FewBest best_points(const float* leaves, const FewBest& runs,
+                                const Float3& query) const {
     FewBest best;
     Vec<Int, kFew> firsts = runs.rising_ids();
     SITU3D_NO_UNROLL
@@ -124,7 +125,7 @@ bool suits_all_pairs(const SearchJob& job) {
   constexpr int64_t kPairsPerSort = int64_t{1} << 29;
   const int32_t count = job.points.capacity;
   bool small = count <= kPointsInNode || (kTarget == Target::cuda && count <= 4096 &&
-                                                count * job.queries.size() <= kPairsPerSort);
+                                          count * job.queries.size() <= kPairsPerSort);
   if (getenv("PAIRS")) small = count <= atoi(getenv("PAIRS"));
   return small && !job.in_ball && job.metric == Metric::squared_euclidean &&
          job.points.dimensions == 3 && job.k <= kFew && job.queries.capacity >= kLanes;

@@ -196,7 +196,8 @@ void search_in_tiles(const Context& ctx, const SearchJob& job) {
   const OwnedTree tree(ctx, job.points, of_points);
   const auto search = [&](const Tree& query_tree, const SpatialOrder& of_queries) {
     const SearchInTiles kernel{job, *tree, query_tree, of_queries.indices()};
-    for_each_group(ctx, "knn.tiles", int64_t{job.queries.clouds} * kernel.walks_per_cloud(), kernel);
+    for_each_group(ctx, "knn.tiles", int64_t{job.queries.clouds} * kernel.walks_per_cloud(),
+                   kernel);
   };
   if (job.queries == job.points) return search(*tree, of_points);
   const SpatialOrder of_queries(ctx, job.queries, sorted);

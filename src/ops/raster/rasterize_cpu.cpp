@@ -26,7 +26,8 @@ class SnappedMesh {
     });
   }
 
-  /// Complete only if it turns out `small`. Merging it with `any_face` would send it through memory.
+  /// Complete only if it turns out `small`. Merging it with `any_face` would send it through
+  /// memory.
   SITU3D_FN ScreenFace small_face(int64_t image, int32_t face) const {
     static constexpr Snapped kNoVertex;
     const Snapped* vertices = snapped_.item(image);

@@ -14,8 +14,6 @@ Extent rows_of(int64_t meshes, const View<T, 3>& view) {
 /// Adds what `Rule` gives each corner of each face to `totals`.
 template <class Rule>
 struct ToCorners {
-  static constexpr int kWidth = 3;
-
   Rule rule;
   View<float, 3> totals;
 

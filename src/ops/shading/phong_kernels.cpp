@@ -72,8 +72,6 @@ struct Shade : PhongOp {
 };
 
 struct ShadeBackward : PhongOp {
-  static constexpr int kWidth = 4;
-
   template <class Sums>
   SITU3D_FN void operator()(const Strip& strip, Sums& sums) const {
     HeldTerms<4, 4> held;

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -32,7 +33,8 @@ def _default_device() -> str:
         return "cpu"
     rank = os.environ.get("LOCAL_RANK", "")
     has_own = rank.isdecimal() and int(rank) < torch.cuda.device_count()
-    if has_own and torch.cuda.current_device() == 0 and not torch._C._cuda_hasPrimaryContext(0):
+    bindings: Any = torch._C  # Its stubs list this function only in some versions.
+    if has_own and torch.cuda.current_device() == 0 and not bindings._cuda_hasPrimaryContext(0):
         return f"cuda:{int(rank)}"
     return "cuda"
 
