@@ -10,7 +10,7 @@ struct ToLevels : RoughnessLevelsJob {
 };
 
 struct ToLevelsBackward : RoughnessLevelsBackwardJob {
-  SITU3D_FN void operator()(int64_t i) const { grad[i] *= ramp.slope_at(roughness.data[i]); }
+  SITU3D_FN void operator()(int64_t i) const { grad[i] *= ramp.slope_at(levels.data[i]); }
 };
 
 }  // namespace
@@ -22,7 +22,7 @@ void RoughnessLevelsJob::run<kTarget>(const Context& ctx) const {
 
 template <>
 void RoughnessLevelsBackwardJob::run<kTarget>(const Context& ctx) const {
-  for_each_index(ctx, "specular_light_backward", roughness.size(), ToLevelsBackward{*this});
+  for_each_index(ctx, "specular_light_backward", levels.size(), ToLevelsBackward{*this});
 }
 
 }  // namespace situ3d

@@ -12,11 +12,12 @@ struct LevelRamp {
   float slope_below;
   float slope_above;
 
-  constexpr float slope_at(float roughness) const {
-    return roughness < knee_roughness ? slope_below : slope_above;
-  }
   constexpr float level_at(float roughness) const {
-    return knee_level + (roughness - knee_roughness) * slope_at(roughness);
+    const float slope = roughness < knee_roughness ? slope_below : slope_above;
+    return knee_level + (roughness - knee_roughness) * slope;
+  }
+  constexpr float slope_at(float level) const {
+    return level < knee_level ? slope_below : slope_above;
   }
 };
 
@@ -32,7 +33,7 @@ struct RoughnessLevelsJob {
 /// In place, from the gradient at the level to that at the roughness.
 struct RoughnessLevelsBackwardJob {
   LevelRamp ramp;
-  View<const float, 4> roughness;
+  View<const float, 4> levels;
   float* grad;
 
   template <Target>
@@ -44,7 +45,7 @@ struct SpecularLightOp : Definition {
   DiffInput<float, 4> texture = input("texture", "6, side, side, channels");
   DiffInputs<float, 4> mipmaps = input("mipmaps", "6, *, *, channels");
   DiffInput<float, 4> directions = input("directions", "..., 3");
-  DiffInput<float, 4> roughness = input("roughness", "..., 1");
+  DiffInput<float, 4> roughness = input("roughness", "..., 1").not_kept();
   Option<float> knee_roughness = option("knee_roughness");
   Option<float> knee_level = option("knee_level");
   Option<float> slope_below = option("slope_below");
@@ -68,7 +69,7 @@ struct SpecularLightOp : Definition {
   void backward(const Context& ctx) const {
     sample_backward(ctx);
     if (!roughness.grad.present) return;
-    RoughnessLevelsBackwardJob{ramp(), roughness, roughness.grad.data}.run<On>(ctx);
+    RoughnessLevelsBackwardJob{ramp(), levels, roughness.grad.data}.run<On>(ctx);
   }
 };
 

@@ -152,10 +152,10 @@ struct ScatterToSources : Transfer {
 
 /// As above, for sums, with the channels of a chunk side by side in `chunks`, which is [clouds,
 /// chunks, source rows, kChunk]. That takes a quarter of the atomics.
-template <int kLanesPerRow>
 struct ScatterToChunks : Transfer {
   static constexpr int kWidth = 4;
-  static constexpr int kPackets = kChunk / kWidth / kLanesPerRow;
+  /// Neighbouring lanes take the two halves of a chunk, so that their atomics share a sector.
+  static constexpr int kLanesPerRow = kChunk / kWidth;
   static constexpr bool kScattersWidely = true;
 
   const float* weights;
@@ -173,15 +173,12 @@ struct ScatterToChunks : Transfer {
       const auto has_channel = [&](int64_t c) -> Mask {
         return offset < static_cast<int32_t>(source.channels - first - c);
       };
-      const auto grad = make_vec<kPackets>([&](int packet) {
-        return make_vec<kWidth>([&](int word) {
-          const int c = packet * kWidth + word;
-          if (first + c >= source.channels) return Float{};
-          const auto of_row =
-              rows_at(grad_target + target.at(cloud, 0, first + c), row, target.row_stride());
-          return gather<1>(rows_at(of_row, offset, target.channel_stride()),
-                           rows.active && has_channel(c))[0];
-        });
+      const auto grad = make_vec<kWidth>([&](int c) {
+        if (first + c >= source.channels) return Float{};
+        const auto of_row =
+            rows_at(grad_target + target.at(cloud, 0, first + c), row, target.row_stride());
+        return gather<1>(rows_at(of_row, offset, target.channel_stride()),
+                         rows.active && has_channel(c))[0];
       });
       for (int slot = 0; slot < k; ++slot) {
         const int64_t start = cloud * target.rows * k + slot;
@@ -192,11 +189,8 @@ struct ScatterToChunks : Transfer {
                                  : gather<1>(rows_at(weights + start, row, k), valid)[0];
         const auto chunk =
             rows_at(rows_at(chunks + rows.image * source.rows * kChunk, id, kChunk), offset, 1);
-        sums.add(Terms<kPackets, kWidth>{
-            make_vec<kPackets>([&](int i) { return grad[i] * weight; }),
-            make_vec<kPackets>([&](int i) { return chunk + i * kWidth; }),
-            make_vec<kPackets>([&](int i) { return has_channel(i * kWidth); }),
-            offset == 0 ? id : ~id, valid});
+        sums.add(Terms<1, kWidth>{
+            {{grad * weight}}, {{chunk}}, {{has_channel(0)}}, offset == 0 ? id : ~id, valid});
       }
     }
   }
@@ -226,19 +220,18 @@ void scatter_sums(const Context& ctx, const Transfer& transfer, const float* wei
   constexpr const char* kName = "sum_features_backward";
   const auto [clouds, source, target, indices, k] = transfer;
   // Going through chunks costs a copy, which is repaid once most points are hit.
-  if (grad_features.size() == 0 || source.channels <= 1 || int64_t{target.rows} * k < source.rows) {
+  const int64_t lanes = int64_t{target.rows} * ScatterToChunks::kLanesPerRow;
+  if (grad_features.size() == 0 || source.channels <= 1 || int64_t{target.rows} * k < source.rows ||
+      lanes > kMaxPoints) {
     return scatter_to_sources(ctx, kName, grad_features,
                               {transfer, weights, grad_sums, grad_features.data, false});
   }
   const Transfer sources{clouds, source, source, nullptr, 0};
   const int64_t words = Item::count(sources) * kChunk;
   const Scratch<float> chunks(ctx, words);
-  const auto go = [&](auto n) {
-    accumulate_over_pixels(ctx, kName, {clouds * chunks_of(transfer), 1, target.rows * n()},
-                           View<float, 1>{chunks.data(), {words}},
-                           ScatterToChunks<n()>{transfer, weights, grad_sums, chunks.data()});
-  };
-  getenv("NOHELD") ? go(std::integral_constant<int, 1>{}) : go(std::integral_constant<int, 2>{});
+  accumulate_over_pixels(ctx, kName, {clouds * chunks_of(transfer), 1, static_cast<int32_t>(lanes)},
+                         View<float, 1>{chunks.data(), {words}},
+                         ScatterToChunks{transfer, weights, grad_sums, chunks.data()});
   for_each_index(ctx, kName, Item::count(sources),
                  UnpackChunks{sources, chunks.data(), grad_features.data});
 }

@@ -191,3 +191,11 @@ def test_lists_that_do_not_fit(culprit, changes):
     }
     with pytest.raises((TypeError, ValueError), match=f"`{culprit}`"):
         situ3d.render_mesh(*SCENES["torus"](), SIZE, **(layers | changes))
+
+
+@pytest.mark.parametrize("name", ["attribute_faces", "mipmaps"])
+def test_an_empty_list_does_not_stand_for_none(name):
+    positions, faces = scenes.soup(3, 0.3)
+    layers = {"attributes": [positions], "textures": [torch.rand(4, 4, 3)], name: []}
+    with pytest.raises(ValueError, match=f"`{name}` must have an item for each of the 1"):
+        situ3d.render_mesh(positions, faces, (5, 6), uvs=positions[..., :2], **layers)

@@ -7,11 +7,13 @@ from torch import Tensor
 
 from situ3d._ops.raster.rasterize import Raster
 from situ3d._ops.texture.mipmaps import Mipmaps, packed_levels
+from situ3d._runtime.collation import collatable
 from situ3d._runtime.operator import Operator
 
 _render_mesh = Operator("render_mesh")
 
 
+@collatable
 class Rendering(NamedTuple):
     """The result of `render_mesh`. Images are [images, height, width, channels]."""
 
@@ -72,7 +74,7 @@ def render_mesh(
         return_raster: Whether to compute `Rendering.raster`.
     """
     if attribute_faces is not None:
-        listed = _listed("attribute_faces", attribute_faces)
+        listed = _one_each("attribute_faces", attribute_faces, "attributes", attributes)
         attribute_faces = [faces if each is None else each for each in listed]
     of_attributes, of_textures, coverage, samples, _ = _render_mesh(
         *(positions, faces, attributes, attribute_faces),
@@ -94,13 +96,17 @@ def _listed(name: str, items: Sequence[Any]) -> Sequence[Any]:
     return items
 
 
-def _levels(textures: Sequence[Tensor], mipmaps: Sequence[Mipmaps | None] | None) -> list[Tensor]:
-    mipmaps = [None] * len(textures) if mipmaps is None else _listed("mipmaps", mipmaps)
-    if len(mipmaps) != len(textures):
+def _one_each(name: str, items: Sequence[Any], of: str, others: Sequence[Any]) -> Sequence[Any]:
+    if len(_listed(name, items)) != len(_listed(of, others)):
         raise ValueError(
-            f"`mipmaps` must have an item for each of the {len(textures)} `textures`, "
-            f"got {len(mipmaps)}"
+            f"`{name}` must have an item for each of the {len(others)} `{of}`, got {len(items)}"
         )
+    return items
+
+
+def _levels(textures: Sequence[Tensor], mipmaps: Sequence[Mipmaps | None] | None) -> list[Tensor]:
+    mipmaps = [None] * len(textures) if mipmaps is None else mipmaps
+    _one_each("mipmaps", mipmaps, "textures", textures)
     try:
         return [packed_levels(*pair, cube=False) for pair in zip(textures, mipmaps, strict=True)]
     except (TypeError, ValueError) as error:

@@ -18,7 +18,7 @@ from ..._stock_methods import StockMethods
 from ..transforms._arguments import as_tensor
 from ._cameras import CamerasBase
 from ._properties import TensorProperties
-from ._shortcuts import are_ready, distinct_rows
+from ._shortcuts import are_constant, are_ready, distinct_rows
 
 _BLACK = (0.0, 0.0, 0.0)
 _WHITE = ((1.0, 1.0, 1.0),)
@@ -303,7 +303,17 @@ def ready_lighting(lamp: Any, cameras: Any, materials: Any, like: Tensor) -> Lig
     pose = cameras._ready_pose({}, like)
     if pose is None or not are_ready(parts, (*[(3,)] * 7, ()), like):
         return None
-    return Lighting(phong_lighting(*pose, *map(distinct_rows, parts)), "directional" in source)
+    inputs = [*pose, *map(distinct_rows, parts)]
+    if not are_constant(inputs):
+        # The backward pass keeps them all, and a program may move its light before then.
+        inputs = _with_copied_constants(inputs)
+    return Lighting(phong_lighting(*inputs), "directional" in source)
+
+
+def _with_copied_constants(tensors: list[Tensor]) -> list[Tensor]:
+    constants = [x for x in tensors if not x.requires_grad]
+    copies = iter(torch._foreach_mul(constants, 1) if constants else ())
+    return [x if x.requires_grad else next(copies) for x in tensors]
 
 
 def _behaves_as(lights: Any, kind: Any) -> bool:
