@@ -1,15 +1,17 @@
 """Brings arguments to the types that kernels take, or refuses them by name."""
 
 import operator
+import warnings
 from collections.abc import Collection, Container, Mapping, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
 T = TypeVar("T")
 DeviceLike = torch.device | str | int | None
-PerCloud = Tensor | Sequence[int] | None
+PerCloud = Tensor | Sequence[int] | np.ndarray[Any, Any] | None
 
 _INT32_MAX = 2**31 - 1
 MAX_POINTS = 2**30
@@ -29,6 +31,14 @@ def floats(name: str, value: Tensor, ranks: Container[int], shape: str) -> Tenso
 def stored_floats(name: str, value: Tensor, ranks: Container[int], shape: str) -> Tensor:
     """Like `floats`, for a kernel that reads float16 and bfloat16 as they are."""
     if isinstance(value, Tensor) and value.dtype in (torch.float16, torch.bfloat16):
+        check_tensor(name, value, ranks, shape)
+        return value
+    return floats(name, value, ranks, shape)
+
+
+def coordinates(name: str, value: Tensor, ranks: Container[int], shape: str) -> Tensor:
+    """Like `floats`, but float64 stays, for the operators that move it to an origin first."""
+    if isinstance(value, Tensor) and value.dtype == torch.float64:
         check_tensor(name, value, ranks, shape)
         return value
     return floats(name, value, ranks, shape)
@@ -60,7 +70,7 @@ def within_limits(name: str, value: Tensor) -> Tensor:
 
 
 def cloud(name: str, value: Tensor, last_axis: str = "dimensions") -> Tensor:
-    return floats(name, value, (3,), f"[clouds, points, {last_axis}]")
+    return coordinates(name, value, (3,), f"[clouds, points, {last_axis}]")
 
 
 def per_cloud(name: str, value: PerCloud, clouds: Tensor) -> Tensor | None:
@@ -74,8 +84,10 @@ def per_cloud(name: str, value: PerCloud, clouds: Tensor) -> Tensor | None:
 
 
 def host_indices(name: str, value: Any, shape: str, device: torch.device) -> Tensor:
-    """As int32, from a list or a tensor. Those on the CPU go to `device`."""
-    if isinstance(value, (list, tuple)):
+    """As int32, from a list, an array or a tensor. Those on the CPU go to `device`."""
+    if isinstance(value, np.ndarray) and value.ndim > 0:
+        value = value.tolist()
+    if isinstance(value, (list, tuple, range)):
         numbers = [integer(name, item, -_INT32_MAX, _INT32_MAX) for item in value]
         value = torch.tensor(numbers, dtype=torch.int32, device="cpu")
     tensor = indices(name, value, shape, ANY_RANK)
@@ -87,6 +99,9 @@ def real(name: str, value: Any) -> float:
     try:
         if isinstance(value, (str, bytes)):
             raise TypeError
+        if isinstance(value, Tensor) and value.requires_grad and torch.is_grad_enabled():
+            warnings.warn(f"`{name}` is read as a number, and gets no gradient", stacklevel=2)
+            value = value.detach()
         number = float(value)
     except (TypeError, ValueError, RuntimeError):
         raise TypeError(f"`{name}` must be a number, got {value!r}") from None

@@ -12,10 +12,33 @@ from .arguments import DeviceLike, real
 _FLOAT32_MAX = torch.finfo(torch.float32).max
 
 
+def holds_tensors(values: Any) -> bool:
+    """Whether these are lists or tuples with a tensor in them, at any depth."""
+    return isinstance(values, (list, tuple)) and any(
+        isinstance(item, Tensor) or holds_tensors(item) for item in values
+    )
+
+
+def from_numbers(values: Any, dtype: torch.dtype | None = None) -> Tensor:
+    """Like `torch.tensor` on the CPU, but tensors among the numbers keep their history and GPU."""
+    if isinstance(values, Tensor):
+        return values.to(dtype=dtype)
+    if not holds_tensors(values):
+        return torch.tensor(values, dtype=dtype, device="cpu")
+    items = [from_numbers(item, dtype) for item in values]
+    # `torch.tensor` takes a tensor of one element for a number.
+    items = [
+        item.reshape(()) if isinstance(given, Tensor) and item.numel() == 1 else item
+        for given, item in zip(values, items, strict=True)
+    ]
+    device = next((item.device for item in items if not item.is_cpu), None)
+    return torch.stack([on_device(item, device) if item.is_cpu else item for item in items])
+
+
 def on_device(values: Any, device: DeviceLike, dtype: torch.dtype | None = None) -> Tensor:
     """Like `torch.as_tensor`, which would wait until the GPU had finished all its queued work."""
     if not isinstance(values, Tensor):
-        values = torch.tensor(values, dtype=dtype, device="cpu")
+        values = from_numbers(values, dtype)
     elif values.device == device and dtype in (None, values.dtype):
         return values
     device = torch.device("cpu" if device is None else device)
@@ -45,12 +68,12 @@ def per_image(name: str, value: Any, like: Tensor, width: int | None = None) -> 
         if isinstance(value, (list, tuple)):
             value = [_in_float32(name, x) if isinstance(x, (int, float)) else x for x in value]
         try:
-            value = torch.tensor(value, dtype=torch.float32, device="cpu")
+            value = from_numbers(value, torch.float32)
         except (TypeError, ValueError, RuntimeError, OverflowError) as error:
             raise TypeError(f"`{name}` must be {wanted}, got {value!r}") from error
-    elif value.is_complex() or value.dtype == torch.bool or value.layout is not torch.strided:
+    if value.is_complex() or value.dtype == torch.bool or value.layout is not torch.strided:
         raise TypeError(f"`{name}` must be dense and real, got {value.layout} {value.dtype}")
-    elif not value.is_cpu and value.device != like.device:
+    if not value.is_cpu and value.device != like.device:
         raise ValueError(f"`{name}` must be on {like.device} or the CPU, got one on {value.device}")
     values = on_device(value, like.device, torch.float32)
     row = () if width is None else (width,)

@@ -1,5 +1,6 @@
 """The interface of softmax-splatting, as it is now and as it was before 2022."""
 
+import math
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from ._errors import naming, renaming
 __all__ = ["FunctionSoftsplat", "ModuleSoftsplat", "softsplat", "softsplat_func"]
 
 _EPSILON = 1e-7
+_LOW_METRIC = -4.0
 _MODES = {"sum": "sum", "avg": "average", "linear": "linear", "soft": "softmax"}
 # suffix: (epsilon, min_divisor)
 _GUARDS = {
@@ -51,6 +53,8 @@ def softsplat(
         sums, divisor = sums[:, :-1], _divisor(sums[:, -1:], epsilon, least)
         return (sums, divisor) if return_norm else sums / divisor
     if not return_norm:
+        if strMode in ("linear", "soft"):  # With a suffix, the program has asked for the 1e-7.
+            tenMetric = _clear_of_epsilon(tenMetric, mode)
         return splat(image, tenFlow, tenMetric, mode=mode, epsilon=epsilon, min_divisor=least)
     warped, weights = splat(
         image,
@@ -107,6 +111,20 @@ class ModuleSoftsplat(torch.nn.Module):
 def _as_float32(value: Any) -> Any:
     """Contiguous too, because callers `view` the result."""
     return value.float().contiguous() if isinstance(value, Tensor) else value
+
+
+def _clear_of_epsilon(metric: Any, mode: str) -> Any:
+    """Raises the weights of an image whose largest is small, which changes none of their ratios.
+
+    Upstream's 1e-7 is there to fade the rims of holes, and would fade the whole of such an image.
+    """
+    if not isinstance(metric, Tensor) or metric.ndim != 4 or metric.numel() == 0:
+        return metric
+    if mode == "softmax":
+        top = metric.detach().amax((1, 2, 3), keepdim=True)
+        return metric + torch.threshold_(top.neg_().nan_to_num_(0, 0, 0), -_LOW_METRIC, 0)
+    top = metric.detach().abs().amax((1, 2, 3), keepdim=True)
+    return metric / top.where((top > 0) & (top < math.exp(_LOW_METRIC)), 1)
 
 
 def _divisor(weights: Tensor, epsilon: float, least: float) -> Tensor:

@@ -10,9 +10,10 @@ GUARDS = {"": "epsilon", "-addeps": "epsilon", "-zeroeps": None, "-clipeps": "mi
 
 
 def scene(mode="soft"):
-    """The weights lie on both sides of 1e-7."""
+    """The weights lie on both sides of 1e-7, apart from one that sets each image's scale."""
     flow = torch.randint(-3, 3, (2, 2, 9, 14)) + 0.1 + 0.8 * torch.rand(2, 2, 9, 14)
     weights = 1e-8 + 4e-7 * torch.rand(2, 1, 9, 14)
+    weights[..., 0, 0], flow[..., 0, 0] = 1, -50
     return [0.1 + torch.rand(2, 3, 9, 14), flow, weights.log() if mode == "soft" else weights]
 
 

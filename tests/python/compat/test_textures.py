@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from situ3d.compat.pytorch3d._batches.image_order import mark_in_mesh_order
 from situ3d.compat.pytorch3d.renderer import (
     TexturesAtlas,
     TexturesBase,
@@ -40,10 +41,17 @@ def scene(device):
     )
 
 
+def as_rasterized(fragments):
+    ids = fragments.pix_to_face.clone()
+    mark_in_mesh_order(ids)
+    return SimpleNamespace(pix_to_face=ids, bary_coords=fragments.bary_coords)
+
+
 def sample(scene, textures):
-    """By both routes, which must agree."""
+    """By all routes, which must agree."""
     meshes = Meshes(scene.verts, scene.faces, textures)
-    texels = meshes.sample_textures(scene.fragments)
+    texels = meshes.sample_textures(as_rasterized(scene.fragments))
+    assert_close(meshes.sample_textures(scene.fragments), texels)
     assert_close(textures.sample_textures(scene.fragments, meshes.faces_packed()), texels)
     return texels
 
@@ -183,7 +191,7 @@ def test_an_unshared_map_is_sampled_and_keeps_its_gradient(scene, device, mode):
     textures = TexturesUV(image, scene.faces[1:], [scene.verts[1][:, :2]]).extend(2)
     with mode():
         textures.maps_padded()[1] = 0
-    texels = textures.sample_textures(scene.fragments)
+    texels = textures.sample_textures(as_rasterized(scene.fragments))
     assert_close(texels[0], torch.ones_like(texels[0]))
     assert not texels[1].any()
     assert torch.autograd.grad(texels.sum(), image)[0].any()

@@ -22,8 +22,8 @@ class EnvironmentLight(ModuleWithDerivedTensors):
     """Diffuse and specular image-based lighting from a [6, side, side, 3] cube map.
 
     The map is the parameter `radiance`, which is all that the state dict holds. A trainable light
-    prefilters it in every call, so nothing can go stale. A fixed light keeps its prefiltered maps,
-    and they follow `.to()`, replication and pickling.
+    prefilters it in every call. A fixed light keeps its prefiltered maps until `radiance` is edited
+    or replaced, and they follow `.to()`, replication and pickling.
 
     Specular maps halve down to 16 texels. Their roughness steps from 0.08 to 0.5, and is 1 in the
     last; each holds 95% of its lobe.
@@ -43,6 +43,7 @@ class EnvironmentLight(ModuleWithDerivedTensors):
         self.radiance = torch.nn.Parameter(radiance, requires_grad=trainable)
         self._trainable = trainable
         self._maps: list[Tensor] = []
+        self._mark(False)
         self.refresh()
 
     @classmethod
@@ -69,18 +70,34 @@ class EnvironmentLight(ModuleWithDerivedTensors):
         normals = checked_directions("normals", normals)
         reflections = checked_directions("reflections", reflections)
         roughness = checked_roughness_image(roughness, reflections)
-        fixed = not (self._trainable or self.radiance.requires_grad)
-        diffuse, *specular = self._maps if fixed else self._prefilter()
+        self._catch_up()
+        diffuse, *specular = self._maps if self._is_fixed() else self._prefilter()
         return (
             sample_texture(diffuse, normals, boundary="cube"),
             self._levels().look_up(specular, reflections, roughness),
         )
 
     def refresh(self) -> None:
-        """Prefilters a fixed light again, after `radiance` changed. Loading a state does so."""
-        if not self._trainable:
+        """Prefilters a fixed light again. A call does that by itself if `radiance` has changed.
+
+        It cannot see an edit of `radiance.data` on a GPU, nor any edit from inside compiled code
+        or a CUDA graph.
+        """
+        if self._is_fixed():
             with torch.inference_mode(False), torch.no_grad():
                 self._maps = self._prefilter()
+
+    def _is_fixed(self) -> bool:
+        return not (self._trainable or self.radiance.requires_grad)
+
+    def _catch_up(self) -> None:
+        if self._is_fixed():
+            super()._catch_up()
+        elif self._derived_from is not None:
+            self._mark(False)
+
+    def _derive(self) -> None:
+        self._maps = self._prefilter()
 
     def _levels(self) -> RoughnessLevels:
         # At least a sharp, a middling and a rough level, however small the map.
@@ -100,4 +117,5 @@ class EnvironmentLight(ModuleWithDerivedTensors):
 
     def _load_from_state_dict(self, *arguments: Any, **options: Any) -> None:
         super()._load_from_state_dict(*arguments, **options)
+        self._mark(False)
         self.refresh()

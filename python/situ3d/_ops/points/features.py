@@ -8,6 +8,7 @@ from torch import Tensor
 
 from situ3d._runtime.arguments import check_tensor
 from situ3d._runtime.operator import Operator
+from situ3d._runtime.origin import is_float64, origin_of
 
 _gather_features = Operator("gather_features")
 _sum_features = Operator("sum_features")
@@ -19,7 +20,21 @@ def gather_features(features: Tensor, indices: Tensor, *, channels_first: bool =
 
     With [clouds, centres, k] indices this is the grouping of PointNet++.
     """
+    if is_float64(features) and features.ndim == 3:
+        origin = origin_of(features.mT if channels_first else features)
+        if origin.offsets is not None and origin.matters():
+            offsets = origin.offsets.mT if channels_first else origin.offsets
+            return _gather_far(features, offsets, indices, channels_first)
     return _gather_features(features, indices, channels_first)[0]
+
+
+def _gather_far(features: Tensor, offsets: Tensor, indices: Tensor, channels_first: bool) -> Tensor:
+    """Coordinates are gathered like any features, and must not collapse on the way."""
+    (near,) = _gather_features(features - offsets, indices, channels_first)
+    exists = (indices.long() >= 0) & (indices.long() < features.shape[2 if channels_first else 1])
+    channels = 1 if channels_first else -1
+    spread = offsets.reshape(len(offsets), *[1] * (indices.ndim - 1), -1).movedim(-1, channels)
+    return near + spread * exists.unsqueeze(channels)
 
 
 def interpolate_features(

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from situ3d._runtime.arguments import PerCloud, integers
+from situ3d._runtime.arguments import PerCloud, integers, real
+from situ3d._runtime.collation import collatable
 from situ3d._runtime.operator import Operator
+from situ3d._runtime.origin import Origin, origin_of
 
 from .features import gather_features
 
@@ -15,6 +17,7 @@ _voxel_means = Operator("voxel_means")
 _voxel_labels = Operator("voxel_labels")
 
 
+@collatable
 class Voxels(NamedTuple):
     """Padded with zeros to the size of the input, since counting them would wait for the GPU."""
 
@@ -47,6 +50,11 @@ def voxel_subsample(
         features: [clouds, points, channels], to be averaged. Means pass gradients.
         labels: [clouds, points], within int32. A voxel gets its most frequent, then lowest.
     """
+    origin = origin_of(points, lengths)
+    if origin.offsets is not None:  # The grid must stay where it is.
+        side = real("size", size)
+        origin = Origin((origin.offsets / side).round() * side)
+        points = origin.subtract(points)
     assignment, _, ends = grid = _voxelize(points, size, lengths)
     if features is not None:
         (features,) = _voxel_means(*grid, features)
@@ -54,7 +62,10 @@ def voxel_subsample(
         # Labels are values, not places, so a negative one stays as it is.
         (labels,) = _voxel_labels(*grid, integers("labels", labels, "[clouds, points]").int())
     counts = (ends > 0).sum(1, dtype=torch.int32)
-    return Voxels(_voxel_means(*grid, points)[0], counts, assignment, features, labels)
+    (means,) = _voxel_means(*grid, points)
+    if origin.matters():
+        means = origin.add(means).where(ends[..., None] > 0, 0)
+    return Voxels(means, counts, assignment, features, labels)
 
 
 @_voxel_means.gradient

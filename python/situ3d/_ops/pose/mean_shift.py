@@ -7,6 +7,7 @@ from torch import Tensor
 
 from situ3d._runtime.arguments import PerCloud
 from situ3d._runtime.operator import Operator
+from situ3d._runtime.origin import origin_of
 
 _mean_shift = Operator("mean_shift")
 
@@ -39,5 +40,9 @@ def mean_shift(
 
     Memory is linear in the votes, and the device decides when to stop. There is no gradient.
     """
-    centers, inliers, modes = _mean_shift(votes, bandwidth, lengths, max_steps, tolerance)
+    origin = origin_of(votes, lengths)
+    options = bandwidth, lengths, max_steps, tolerance
+    centers, inliers, modes = _mean_shift(origin.subtract(votes), *options)
+    if origin.matters():
+        centers, modes = origin.add(centers[:, None])[:, 0], origin.add(modes)
     return Consensus(centers, inliers.view(torch.bool), modes)

@@ -7,6 +7,7 @@ from torch import Tensor
 from situ3d._ops.points.neighbors import knn
 from situ3d._runtime.arguments import PerCloud, cloud
 from situ3d._runtime.operator import Operator
+from situ3d._runtime.origin import near_zero
 
 _depth_normals = Operator("depth_normals")
 _point_normals = Operator("point_normals")
@@ -44,6 +45,6 @@ def point_normals(points: Tensor, k: int, *, lengths: PerCloud = None) -> Tensor
 
     Each faces the side on which most of those lie. Padding gets zero. There is no gradient.
     """
-    points = cloud("points", points, "3").detach()
+    points = near_zero(cloud("points", points, "3").detach(), lengths).float()
     neighbors = knn(points, points, k, lengths=lengths, query_lengths=lengths)
     return _point_normals(points, neighbors.indices)[0]

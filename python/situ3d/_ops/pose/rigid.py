@@ -2,11 +2,13 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from situ3d._ops.points.features import gather_features
 from situ3d._ops.points.neighbors import knn, mean_over_points
-from situ3d._runtime.arguments import PerCloud, floats, per_cloud, within_limits
+from situ3d._runtime.arguments import PerCloud, check_tensor, coordinates, per_cloud, within_limits
 from situ3d._runtime.operator import Operator
+from situ3d._runtime.origin import is_float64, origin_of
 
 _fit_rigid = Operator("fit_rigid")
 _transform_points = Operator("transform_points")
@@ -23,7 +25,13 @@ def fit_rigid(
 
     All three get a gradient. A cloud with no pair gets the identity.
     """
-    return _fit_rigid(source, target, weights, lengths)[0]
+    start, end = origin_of(source, lengths), origin_of(target, lengths)
+    (poses,) = _fit_rigid(start.subtract(source), end.subtract(target), weights, lengths)
+    if not (start.matters() or end.matters()):
+        return poses
+    rotations = poses[..., :3].double()
+    translations = end.add(poses[:, None, :, 3]) - _turned(rotations, start.offsets)
+    return torch.cat([rotations, translations.mT], 2)
 
 
 def transform_points(poses: Tensor, points: Tensor) -> Tensor:
@@ -31,7 +39,19 @@ def transform_points(poses: Tensor, points: Tensor) -> Tensor:
 
     Unlike a matrix product, it stays in float32 under TF32 and autocast.
     """
-    return _transform_points(poses, points)[0]
+    if not (is_float64(poses) or is_float64(points)):
+        return _transform_points(poses, points)[0]
+    check_tensor("points", points, (2, 3), "[poses or 1, points, 3] or [points, 3]")
+    points = points if points.ndim == 3 else points[None]
+    start = origin_of(points, beside=poses)
+    rotations = _checked("poses", poses)[..., :3]
+    (turned,) = _transform_points(pad(rotations, (0, 1)), start.subtract(points))
+    moved = turned + (poses[:, None, :, 3].double() + _turned(rotations.double(), start.offsets))
+    return moved if origin_of(moved).matters() else moved.float()
+
+
+def _turned(rotations: Tensor, offsets: Tensor | None) -> Tensor | float:
+    return 0.0 if offsets is None else (rotations * offsets).sum(2)[:, None]
 
 
 def add_error(
@@ -57,15 +77,16 @@ def add_s_error(
     return _mean_distance(closest - true, lengths)
 
 
-def _moved(name: str, poses: Tensor, points: Tensor) -> Tensor:
-    poses = floats(name, poses, (3,), "[poses, 3, 4]")
+def _checked(name: str, poses: Tensor) -> Tensor:
+    poses = coordinates(name, poses, (3,), "[poses, 3, 4]")
     if poses.shape[1:] != (3, 4):
         raise ValueError(f"`{name}` must have shape [poses, 3, 4], got {list(poses.shape)}")
-    return transform_points(within_limits(name, poses), points)
+    return within_limits(name, poses)
 
 
 def _both_moved(estimates: Tensor, truths: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
-    estimated, true = _moved("estimates", estimates, points), _moved("truths", truths, points)
+    estimated = transform_points(_checked("estimates", estimates), points)
+    true = transform_points(_checked("truths", truths), points)
     if estimated.shape != true.shape:
         raise ValueError(
             f"`estimates` and `truths` must be as many, got {len(estimated)} and {len(true)}"
@@ -77,7 +98,7 @@ def _mean_distance(offsets: Tensor, lengths: Tensor | None) -> Tensor:
     if lengths is not None:
         present = torch.arange(offsets.shape[1], device=offsets.device) < lengths[:, None]
         offsets = torch.where(present[..., None], offsets, 0)
-    return mean_over_points(torch.linalg.vector_norm(offsets, dim=2), lengths)
+    return mean_over_points(torch.linalg.vector_norm(offsets.float(), dim=2), lengths)
 
 
 @_transform_points.gradient
@@ -86,11 +107,11 @@ def _(
 ) -> tuple[Tensor | None, Tensor | None]:
     grad_poses = grad_points = None
     if for_poses:
-        homogeneous = torch.nn.functional.pad(points, (0, 1), value=1)
+        homogeneous = pad(points, (0, 1), value=1)
         # Padding gets no gradient, and may be NaN.
         terms = torch.where(grad[..., None] == 0, 0, grad[..., None] * homogeneous[..., None, :])
         grad_poses = terms.sum(1)
     if for_points:
-        inverse_rotations = torch.nn.functional.pad(poses[:, :, :3].mT, (0, 1))
+        inverse_rotations = pad(poses[:, :, :3].mT, (0, 1))
         grad_points = transform_points(inverse_rotations, grad).sum_to_size(points.shape)
     return grad_poses, grad_points

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from situ3d._runtime.collation import collatable
 from situ3d._runtime.operator import Operator
 
 _rasterize = Operator("rasterize")
 
 
+@collatable
 class Raster(NamedTuple):
     """The result of `rasterize`. Both tensors are [images, height, width, 4]."""
 

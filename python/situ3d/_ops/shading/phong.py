@@ -7,6 +7,7 @@ from torch import Tensor
 from situ3d._runtime.arguments import check_tensor
 from situ3d._runtime.constants import per_image, side_by_side
 from situ3d._runtime.operator import Operator
+from situ3d._runtime.origin import is_float64, warn_if_far
 
 _phong = Operator("phong")
 
@@ -39,6 +40,8 @@ def phong(
         directional: `light` is the direction towards a light that is infinitely far.
     """
     check_tensor("points", points, range(2, 65), "[images, ..., 3]")
+    if is_float64(points) and points.ndim > 2:
+        warn_if_far("points", points.flatten(1, -2))
     triples = {
         "eye": eye,
         "light": light,

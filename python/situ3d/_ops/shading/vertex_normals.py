@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from situ3d._runtime.operator import Operator
+from situ3d._runtime.origin import near_zero
 
 _vertex_normals = Operator("vertex_normals")
 
@@ -15,4 +16,4 @@ def vertex_normals(vertices: Tensor, faces: Tensor) -> Tensor:
         faces: [meshes, faces, 3] or [faces, 3], counter-clockwise seen from outside. A face with an
             index out of range is skipped.
     """
-    return _vertex_normals(vertices, faces)[0]
+    return _vertex_normals(near_zero(vertices), faces)[0]

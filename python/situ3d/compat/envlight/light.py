@@ -112,9 +112,10 @@ class EnvLight(ModuleWithDerivedTensors):
 
     @renaming(texture="light", mipmaps="light", uv="l", directions="l", level_bias="roughness")
     def forward(self, l: Tensor, roughness: Tensor | None = None) -> Tensor:  # noqa: E741
-        if roughness is None:
-            return situ3d.sample_texture(self.diffuse, l, boundary="cube")
+        self._catch_up()
         directions = checked_directions("l", l)
+        if roughness is None:
+            return situ3d.sample_texture(self.diffuse, directions, boundary="cube")
         shape = (*directions.shape[:-1], 1)
         is_regrouped = isinstance(roughness, Tensor) and roughness.shape != shape
         if is_regrouped and 3 * roughness.numel() == directions.numel():
@@ -127,6 +128,9 @@ class EnvLight(ModuleWithDerivedTensors):
             finest, directions, level_bias=level, mipmaps=coarser, boundary="cube"
         )
 
+    def _derive(self) -> None:
+        self.build_mips(getattr(self, "_cutoff", 0.99))
+
     def _levels(self) -> RoughnessLevels:
         return RoughnessLevels(self.min_roughness, self.max_roughness, len(self.specular))
 
@@ -135,7 +139,7 @@ class EnvLight(ModuleWithDerivedTensors):
         super()._apply(fn, recurse)
         # The maps' history leads back to `base` as it was, and could not reach it as it is now.
         if self.diffuse.requires_grad and before != (self.base.device, self.base.dtype):
-            self.build_mips(getattr(self, "_cutoff", 0.99))
+            self._derive()
         return self
 
 

@@ -20,13 +20,17 @@ def as_array(name: str, values: ArrayLike) -> NDArray[Any]:
         raise ArgumentError(f"`{name}` must have rows of equal length") from error
 
 
-def as_tensor(name: str, array: ArrayLike, shape: str, dtype: Any = np.float32) -> Tensor:
-    """A copy, since the array may be read-only or have negative strides."""
+def as_tensor(name: str, array: ArrayLike, shape: str, dtype: Any = None) -> Tensor:
+    """A copy, since the array may be read-only or have negative strides.
+
+    By default it is float32, or float64 if the array is, because coordinates may need that.
+    """
     array = as_array(name, array)
     if array.dtype.kind not in "fiub":
         raise ArgumentError(f"`{name}` must hold numbers, got {array.dtype}")
     if array.ndim != shape.count(",") + 1:
         raise ArgumentError(f"`{name}` must have shape {shape}, got {list(array.shape)}")
+    dtype = dtype or (np.float64 if array.dtype == np.float64 else np.float32)
     return torch.from_numpy(np.array(array, dtype, order="C"))
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 import situ3d
-from situ3d._runtime.arguments import floats, indices, real
+from situ3d._runtime.arguments import coordinates, floats, indices, real
 
 from .._errors import naming, renaming
 from .._rules import INTEGER, expecting
@@ -42,7 +42,7 @@ class MeanShiftTorch:
 
     @renaming(votes="A", max_steps="max_iter")
     def _shift(self, votes: Tensor, steps: int) -> situ3d.Consensus:
-        sets = floats("A", votes, (2, 3), "[votes, dimensions]")
+        sets = coordinates("A", votes, (2, 3), "[votes, dimensions]")
         found = situ3d.mean_shift(
             sets if sets.ndim == 3 else sets[None],
             self.bandwidth,
@@ -87,5 +87,5 @@ def cal_adds_cuda(pred_RT: Tensor, gt_RT: Tensor, p3ds: Tensor) -> Tensor:
 
 
 def _poses(estimate: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
-    estimate = floats("pred_RT", estimate, (2,), "[3, 4]")
-    return estimate[None], floats("gt_RT", truth, (2,), "[3, 4]")[None]
+    estimate = coordinates("pred_RT", estimate, (2,), "[3, 4]")
+    return estimate[None], coordinates("gt_RT", truth, (2,), "[3, 4]")[None]

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 import situ3d
 from situ3d._ops.points.features import feature_gradient
@@ -30,8 +31,11 @@ _upstream_names = renaming(
 @_upstream_names
 def furthest_point_sampling(xyz: Tensor, npoint: int) -> Tensor:
     xyz = cloud("xyz", xyz).detach()
-    # Points at the origin are padding here, and are passed over unless they come first.
-    padding = xyz.square().sum(2, keepdim=True) <= 1e-3
+    # Points at the origin are padding here, and are passed over unless they come first. Upstream's
+    # bound for that would pass over the whole of a small cloud.
+    squared = xyz.square().sum(2, keepdim=True)
+    reach = pad(squared.nan_to_num(0, 0), (0, 0, 0, 1)).amax(1, keepdim=True)
+    padding = squared <= (reach / 100).clamp(max=1e-3)
     padding[:, :1] = False
     samples = situ3d.farthest_points(xyz.masked_fill(padding, torch.nan), npoint)
     return _pointnet.require_points("xyz", xyz, samples).clamp_(min=0)

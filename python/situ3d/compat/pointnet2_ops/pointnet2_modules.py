@@ -118,7 +118,8 @@ class PointnetFPModule(nn.Module):
             spread = known_feats.expand(-1, -1, unknown.shape[1])
         else:
             distances, indices = pointnet2_utils.three_nn(unknown, known)
-            closeness = (distances + 1e-8).reciprocal()
+            # Upstream's 1e-8 would even out the weights in a small cloud.
+            closeness = (distances + (1e-5 * distances[..., -1:]).clamp(1e-30, 1e-8)).reciprocal()
             weights = closeness / closeness.sum(2, keepdim=True)
             spread = pointnet2_utils.three_interpolate(known_feats, indices, weights)
         if unknow_feats is not None:

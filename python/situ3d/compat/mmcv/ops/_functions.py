@@ -4,7 +4,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 import situ3d
 from situ3d._ops.points.neighbors import knn_columns
-from situ3d._runtime.arguments import cloud, floats
+from situ3d._runtime.arguments import cloud, coordinates, floats
 from situ3d._runtime.arguments import indices as index_tensor
 
 from ... import _pointnet
@@ -51,7 +51,7 @@ def ball_query(
 
 
 def _unstacked(name: str, stacked: Tensor, counts: Tensor) -> tuple[Tensor, list[int]]:
-    stacked = floats(name, stacked, (2,), "[points, 3]")
+    stacked = coordinates(name, stacked, (2,), "[points, 3]")
     lengths = index_tensor(f"{name}_batch_cnt", counts, "[clouds]", (1,)).tolist()
     if not lengths or min(lengths) < 0 or sum(lengths) != len(stacked):
         raise ArgumentError(
@@ -126,7 +126,7 @@ def points_in_boxes_part(points: Tensor, boxes: Tensor) -> Tensor:
 
 def _centered(boxes: Tensor) -> Tensor:
     """mmcv places a box by the centre of its bottom."""
-    boxes = floats("boxes", boxes, (3,), "[clouds, boxes, 7]").detach().clone()
+    boxes = coordinates("boxes", boxes, (3,), "[clouds, boxes, 7]").detach().clone()
     if boxes.shape[2] == 7:
         boxes[..., 2] += boxes[..., 5] / 2
     return boxes

@@ -27,6 +27,18 @@ def area_vectors(corners: Tensor) -> Tensor:
     return torch.cross(second - first, third - first, dim=-1)
 
 
+def in_own_units(vectors: Tensor, axes: int | tuple[int, ...] = -1) -> tuple[Tensor, Tensor]:
+    """`vectors` over their largest coordinate, and that. Products then depend on no unit."""
+    size = vectors.detach().abs().amax(axes, keepdim=True)
+    size = size.where(size > 0, 1)
+    return vectors / size, size
+
+
+def directions(vectors: Tensor) -> Tensor:
+    """Of unit length however short they were, or zero."""
+    return torch.nn.functional.normalize(in_own_units(vectors)[0], dim=-1, eps=0.5)
+
+
 def lengths(vectors: Tensor) -> Tensor:
     result: Tensor = torch.linalg.vector_norm(vectors, dim=-1)
     return result

@@ -132,6 +132,10 @@ class Ragged:
     def counts(self) -> list[int]:
         return self._counts() if callable(self._counts) else self._counts
 
+    def is_uniform(self) -> bool:
+        """Whether the items are stored in one shape."""
+        return self._store().is_uniform()
+
     def is_full(self) -> bool:
         return self.counts().count(self.width) == self.size
 

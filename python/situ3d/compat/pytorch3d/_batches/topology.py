@@ -119,6 +119,10 @@ class Topology:
         return self.edges().ends.flatten().bincount(minlength=sum(self.vertex_counts))
 
     @_kept
+    def has_unused_vertices(self) -> bool:
+        return not self.degrees().all()
+
+    @_kept
     def laplacian(self) -> Tensor:
         ends, degrees = self.edges().ends, self.degrees().float()
         links = torch.cat([ends, ends.flip(1)]).T

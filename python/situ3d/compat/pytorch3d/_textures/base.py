@@ -12,6 +12,7 @@ from ..._error_types import ArgumentError, ArgumentIndexError
 from ..._errors import check_lists, naming, renaming
 from ..._rules import LIST, described, expecting, list_of
 from .._batches.geometry import take_rows
+from .._batches.image_order import suits_padded
 from .._batches.private_attributes import private_attribute
 from .._batches.ragged import Batch, Index, Ragged, check_one_device, pick_rows, shallow_copy
 from .._batches.topology import Topology
@@ -193,7 +194,7 @@ class RaggedTextures(TexturesBase):
 
     def _sample_meshes(self, fragments: Any, topology: Topology) -> Tensor:
         overridden = type(self).sample_textures is not RaggedTextures.sample_textures
-        if overridden or topology.faces.size not in (1, fragments.pix_to_face.shape[0]):
+        if overridden or not suits_padded(fragments.pix_to_face, topology.faces.size):
             return self.sample_textures(fragments, faces_packed=topology.packed_faces())
         return self._sample_padded(fragments.pix_to_face, fragments.bary_coords, topology)
 

@@ -7,15 +7,18 @@ import torch
 from torch import Tensor
 
 from situ3d._ops.fragments.interpolate import interpolate_at
+from situ3d._runtime.constants import on_device
 
 from ..._error_types import ArgumentError, ArgumentIndexError
 from ..._errors import renaming
 from ..._rules import described
 from .._batches.geometry import take_rows
+from .._batches.image_order import suits_padded
 from .._batches.ragged import Batch, Ragged, Shared
 from .._batches.topology import Topology
 from .base import RaggedTextures, padded_rows, private_attributes, take_per_image
-from .maps import Maps, MapStacks, merge_maps, sample_maps
+from .maps import Maps, MapStacks, sample_maps
+from .merging import merge_maps
 
 
 class TexturesUV(RaggedTextures):
@@ -85,7 +88,7 @@ class TexturesUV(RaggedTextures):
     def faces_verts_textures_packed(self) -> Tensor:
         ids = self._map_ids()
         ids = None if ids is None else ids[..., None, None]
-        texels = self._look_up(self._maps(), self._corner_uvs(), ids)
+        texels = self._look_up_per_mesh(self._corner_uvs(), ids)
         return Ragged(texels, self._rows.counts()).packed()
 
     def centers_for_image(self, index: int) -> Tensor:
@@ -103,7 +106,7 @@ class TexturesUV(RaggedTextures):
         return self._sample(positions[None], uv[None])[0].cpu()
 
     def join_scene(self) -> "TexturesUV":
-        """Puts all the maps side by side in one. Coordinates must lie within [0, 1]."""
+        """Puts all the maps side by side in one, each as far as its coordinates reach."""
         if "maps_ids" in self._parts:
             raise NotImplementedError("`join_scene` takes one map per mesh, got `maps_ids`")
         maps, uvs = self._parts["maps"].items(), self._parts["verts_uvs"].items()
@@ -133,17 +136,30 @@ class TexturesUV(RaggedTextures):
         corners = Ragged(self._corner_uvs(), counts).packed().view(1, -1, 2)
         if ids is not None:
             ids = take_per_image(Ragged(ids, counts).packed().view(1, -1, 1).float(), face_ids)
-        uv, maps = interpolate_at(face_ids, weights, corners, None, None), self._maps()
-        if len(maps) in (1, len(uv)):
-            return self._look_up(maps, uv, ids)
-        # In a part of the batch, only its face tells which mesh a fragment shows.
-        texels = uv.new_zeros(*uv.shape[:-1], maps.shape[-1])
-        firsts = itertools.accumulate(counts, initial=0)
-        for of_mesh, first in zip(maps.split(1), firsts, strict=False):
-            texels = torch.where(
-                face_ids[..., None] >= first, self._look_up(of_mesh, uv, ids), texels
-            )
-        return texels
+        uv = interpolate_at(face_ids, weights, corners, None, None)
+        has_one_map = self._parts["maps"].is_uniform() and len(self._maps()) == 1
+        if has_one_map or suits_padded(face_ids, len(counts)):
+            return self._look_up_per_mesh(uv, ids)
+        return self._look_up_by_face(face_ids, uv, ids)
+
+    def _look_up_by_face(self, face_ids: Tensor, uv: Tensor, ids: Tensor | None) -> Tensor:
+        """Only its face tells which mesh a fragment shows, but most images show one."""
+        maps = self._parts["maps"].items()
+        if uv.numel() == 0:
+            return uv.new_zeros(*uv.shape[:-1], self._parts["maps"].item_shape[-1])
+        ends = on_device(list(itertools.accumulate(self._rows.counts())), uv.device, torch.int64)
+        meshes = torch.bucketize(face_ids.long().contiguous(), ends[:-1], right=True)
+        lowest = meshes.where(face_ids >= 0, len(maps) - 1).flatten(1).amin(1)
+        spans = torch.stack([lowest, meshes.flatten(1).amax(1).maximum(lowest)], 1).tolist()
+        images = []
+        for image, (first, last) in enumerate(spans):
+            here = uv[image, None], None if ids is None else ids[image, None]
+            texels = self._look_up(maps[first][None], *here)
+            for mesh in range(first + 1, last + 1):
+                shown = meshes[image, ..., None] == mesh
+                texels = self._look_up(maps[mesh][None], *here).where(shown, texels)
+            images.append(texels)
+        return torch.cat(images)
 
     @renaming(attributes="verts_uvs", faces="faces_uvs")
     def _sample_padded(self, face_ids: Tensor, weights: Tensor, topology: Topology) -> Tensor:
@@ -152,7 +168,7 @@ class TexturesUV(RaggedTextures):
             per_face = self._parts["maps_ids"].distinct()[..., None].float()
             ids = take_per_image(per_face, padded_rows(face_ids, topology))
         uv = interpolate_at(face_ids, weights, uvs, faces, topology.face_offsets())
-        return self._look_up(self._maps(), uv, ids)
+        return self._look_up_per_mesh(uv, ids)
 
     def _corner_uvs(self) -> Tensor:
         return take_rows(self._parts["verts_uvs"].padded(), self._rows.padded().long())
@@ -162,6 +178,15 @@ class TexturesUV(RaggedTextures):
 
     def _map_ids(self) -> Tensor | None:
         return self._parts["maps_ids"].padded() if "maps_ids" in self._parts else None
+
+    def _look_up_per_mesh(self, uv: Tensor, map_ids: Tensor | None) -> Tensor:
+        maps = self._parts["maps"]
+        if maps.is_uniform():
+            return self._look_up(maps.distinct(), uv, map_ids)
+        # Their padded form has resized them, which blurs and shifts their texels.
+        ids = [None] * len(uv) if map_ids is None else map_ids.split(1)
+        each_mesh = zip(maps.items(), uv.split(1), ids, strict=True)
+        return torch.cat([self._look_up(own[None], at, which) for own, at, which in each_mesh])
 
     def _look_up(self, maps: Tensor, uv: Tensor, map_ids: Tensor | None) -> Tensor:
         if map_ids is None:

@@ -9,6 +9,7 @@ from situ3d._runtime.arguments import floats
 
 from ..._error_types import ArgumentError
 from ..._errors import check_shape, renaming
+from .._batches.geometry import directions
 from .._clouds import metric, padded
 
 
@@ -41,8 +42,8 @@ def chamfer_distance(
     if first.normals is not None and second.normals is not None:
         check_shape("y_normals", second.normals, f"N, P, {first.normals.shape[2]}")
 
-    directions = [(first, second)] if single_directional else [(first, second), (second, first)]
-    per_point = [_errors(*sides, metric(norm), abs_cosine) for sides in directions]
+    ways = [(first, second)] if single_directional else [(first, second), (second, first)]
+    per_point = [_errors(*sides, metric(norm), abs_cosine) for sides in ways]
 
     def reduced(errors: list[Tensor]) -> Any:
         if weights is not None:
@@ -54,7 +55,7 @@ def chamfer_distance(
         else:
             parts = [
                 mean_over_points(each, side.lengths) if point_reduction == "mean" else each.sum(1)
-                for each, (side, _) in zip(errors, directions, strict=True)
+                for each, (side, _) in zip(errors, ways, strict=True)
             ]
             losses = sum(parts[1:], parts[0])
         if batch_reduction is None:
@@ -114,5 +115,5 @@ def _errors(ours: _Side, theirs: _Side, metric: str, abs_cosine: bool) -> list[T
     if ours.normals is None or theirs.normals is None:
         return [distances]
     facing = situ3d.gather_features(theirs.normals, nearest)
-    cosines = torch.cosine_similarity(ours.normals, facing, 2, 1e-6)
+    cosines = (directions(ours.normals) * directions(facing)).sum(2)
     return [distances, torch.where(nearest < 0, 0, 1 - (cosines.abs() if abs_cosine else cosines))]

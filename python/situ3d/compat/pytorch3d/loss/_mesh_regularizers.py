@@ -1,5 +1,7 @@
 """Losses that keep a mesh regular. Each is the mean over the batch of a mean within each mesh."""
 
+import warnings
+
 import torch
 from torch import Tensor
 
@@ -7,8 +9,13 @@ from situ3d._runtime.arguments import choice
 
 from ..._errors import naming
 from ..._rules import NUMBER, expecting
-from .._batches.geometry import area_vectors, lengths, take_rows
+from .._batches.geometry import in_own_units, lengths, take_rows
 from ..structures import Meshes
+
+_UNUSED_VERTICES = (
+    "`meshes` has vertices that are in no face. As in PyTorch3D, the Laplacian loss counts their "
+    "distance from the origin, and pulls them there"
+)
 
 
 @naming
@@ -28,9 +35,9 @@ def mesh_normal_consistency(meshes: Meshes) -> Tensor:
     hinges, weights = meshes._topology.hinges()
     if len(hinges) == 0:
         return _nothing(meshes)
-    start, end, left, right = _at(meshes.verts_packed(), hinges).unbind(1)
-    edge = end - start
-    normals = torch.cross(edge, left - start, dim=1), torch.cross(right - start, edge, dim=1)
+    corners = _at(meshes.verts_packed(), hinges)
+    edge, left, right = in_own_units(corners[:, 1:] - corners[:, :1], (1, 2))[0].unbind(1)
+    normals = torch.cross(edge, left, dim=1), torch.cross(right, edge, dim=1)
     bends = 1 - torch.cosine_similarity(*normals, dim=1)
     return (bends * weights.to(bends.dtype)).sum() / len(meshes)
 
@@ -45,6 +52,8 @@ def mesh_laplacian_smoothing(meshes: Meshes, method: str = "uniform") -> Tensor:
     laplacian = choice("method", method, {"uniform": _uniform, "cot": _cot, "cotcurv": _cotcurv})
     if meshes.isempty():
         return _nothing(meshes)
+    if method != "cotcurv" and meshes._topology.has_unused_vertices():
+        warnings.warn(_UNUSED_VERTICES, stacklevel=3)
     sizes = lengths(laplacian(meshes, meshes.verts_packed()))
     return _mean(sizes, meshes.num_verts_per_mesh(), meshes.verts_packed_to_mesh_idx())
 
@@ -70,8 +79,13 @@ def _cotangent_sums(faces: Tensor, verts: Tensor) -> tuple[Tensor, Tensor, Tenso
     """Around each vertex: its edges times their cotangents, those cotangents, and the area."""
     corners = _at(verts, faces)
     forward, backward = corners.roll(-1, 1) - corners, corners.roll(1, 1) - corners
-    areas = (lengths(area_vectors(corners.detach())) / 2).clamp(min=1e-6).view(-1, 1, 1)
-    cotangents = (forward.detach() * backward.detach()).sum(2, keepdim=True) / (2 * areas)
+    sides, size = in_own_units(forward.detach(), (1, 2))
+    # The bound keeps the cotangents of a face with no width finite.
+    areas = (lengths(torch.cross(sides[:, 0], sides[:, 1], dim=1)) / 2).clamp(min=1e-6)[
+        :, None, None
+    ]
+    cotangents = -(sides * sides.roll(1, 1)).sum(2, keepdim=True) / (2 * areas)
+    areas = areas * size.square() * sides.any(2, keepdim=True).any(1, keepdim=True)
     # The edge to the next corner lies opposite the previous one.
     of_forward, of_backward = cotangents.roll(1, 1), cotangents.roll(-1, 1)
     pulls = _sum_at(faces, forward * of_forward + backward * of_backward, len(verts))

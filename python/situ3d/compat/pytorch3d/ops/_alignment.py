@@ -42,7 +42,7 @@ def corresponding_points_alignment(
     shares = torch.ones_like(source[..., 0]) if weights is None else weights.clamp(min=0)
     if lengths is not None:
         shares = shares * (torch.arange(shares.shape[1], device=shares.device) < lengths[:, None])
-    shares = (shares / shares.sum(1, keepdim=True).clamp(min=eps))[..., None]
+    shares = _ratio(shares.to(source.dtype), shares.sum(1, keepdim=True))[..., None]
     source_mean, target_mean = ((shares * x).sum(1, keepdim=True) for x in (source, target))
     source, target = source - source_mean, target - target_mean
 
@@ -59,6 +59,11 @@ def corresponding_points_alignment(
         rotations = torch.where(better[:, None, None], mirrored, rotations)
     scales = poses.new_ones(len(poses))
     if estimate_scale:
-        scales = agreement(rotations) / (shares * source.square()).sum((1, 2)).clamp(min=eps)
-    translations = target_mean[:, 0] - scales[:, None] * turned(rotations, source_mean)[:, 0]
+        scales = _ratio(agreement(rotations), (shares * source.square()).sum((1, 2)))
+    translations = target_mean[:, 0] - scales[:, None] * (rotations * source_mean).sum(2)
     return SimilarityTransform(rotations.mT.to(dtype), translations.to(dtype), scales.to(dtype))
+
+
+def _ratio(part: Tensor, whole: Tensor) -> Tensor:
+    """Upstream's `eps` in place of a small divisor would shrink the scale of a small cloud."""
+    return part / whole.where(whole > 0, 1)

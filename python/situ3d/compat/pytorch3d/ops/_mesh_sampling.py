@@ -7,10 +7,12 @@ from torch import Tensor
 
 import situ3d
 from situ3d._runtime.arguments import integer
+from situ3d._runtime.origin import is_float64, origin_of
 
 from ..._error_types import ArgumentError
 from ..._errors import naming
-from .._batches.geometry import area_vectors, lengths, take_rows
+from .._batches.geometry import area_vectors, directions, lengths, take_rows
+from .._batches.image_order import mark_in_mesh_order
 from ..structures import Meshes
 
 
@@ -45,10 +47,11 @@ def sample_points_from_meshes(
     reach = share.sqrt()
     weights = torch.stack([1 - reach, reach * (1 - turn), reach * turn], 2)
     corners = meshes._kernel_faces().take_along_dim(rows[..., None], 1)
-    results = [situ3d.interpolate_features(verts, corners, weights)]
+    origin = origin_of(verts, meshes.num_verts_per_mesh() if is_float64(verts) else None)
+    verts = origin.subtract(verts)
+    results = [origin.add(situ3d.interpolate_features(verts, corners, weights))]
     if return_normals:
-        normals = area_vectors(take_rows(verts.float(), corners))
-        results.append(torch.nn.functional.normalize(normals, dim=2, eps=1e-18))
+        results.append(directions(area_vectors(take_rows(verts.float(), corners))))
     if return_textures:
         results.append(_textures_at(meshes, rows, weights))
     return tuple(results) if len(results) > 1 else results[0]
@@ -64,4 +67,5 @@ def _textures_at(meshes: Meshes, rows: Tensor, weights: Tensor) -> Tensor:
         zbuf=zeros,
         dists=zeros,
     )
+    mark_in_mesh_order(fragments.pix_to_face)
     return meshes.sample_textures(fragments)[:, :, 0, 0] * valid[..., None]

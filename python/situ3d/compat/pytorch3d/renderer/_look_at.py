@@ -11,6 +11,7 @@ from situ3d._runtime.arguments import DeviceLike
 
 from ..._errors import check_shape, naming
 from ..._rules import expecting, having
+from .._batches.geometry import directions, in_own_units
 from ..transforms import Transform3d
 from ..transforms._algebra import cross, dot, product, widened
 from ..transforms._arguments import batch_size, resolved
@@ -117,8 +118,8 @@ def _position(spherical: list[Tensor], degrees: bool) -> Tensor:
 
 
 def _rotation(eye: Tensor, at: Tensor, up: Tensor, y_axis: Tensor) -> Tensor:
-    forward = normalize(at - eye, eps=1e-5)
-    left = cross(up, forward)
+    forward = directions(at - eye)
+    left = cross(in_own_units(up)[0], forward)
     # Looking along `up`, any roll will do. This one continues an orbit at azimuth 0 to its poles.
     spare_up = torch.where(forward[:, 1:2].abs() > 0.9, forward.roll(1, 1), y_axis)
     left = torch.where(left.abs().amax(1, keepdim=True) < 1e-11, cross(spare_up, forward), left)

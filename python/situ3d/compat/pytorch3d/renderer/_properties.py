@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from situ3d._runtime.arguments import DeviceLike, anchor
-from situ3d._runtime.constants import on_device
+from situ3d._runtime.constants import holds_tensors, on_device
 
 from ..._error_types import ArgumentError
 from ..._errors import naming
@@ -51,6 +51,10 @@ def batched(
     values: dict[str, Any], device: torch.device, dtype: torch.dtype = torch.float32
 ) -> dict[str, Tensor]:
     """The values as tensors of one batch size, in the same order."""
+    values = {
+        name: as_tensor(name, value, dtype) if holds_tensors(value) else value
+        for name, value in values.items()
+    }
     host = {name: value for name, value in values.items() if not isinstance(value, Tensor)}
     tensors = {**values, **_in_one_copy(host, device, dtype)}
     for name, tensor in tensors.items():
@@ -85,8 +89,8 @@ def _as_array(name: str, value: Any) -> np.ndarray[Any, Any]:
         raise ArgumentError(f"`{name}` must hold numbers, got None")
     try:
         return np.array(value, dtype=np.float64, order="C", ndmin=1)
-    except (TypeError, RuntimeError):  # It lists tensors that are on a GPU or have a history.
-        return _as_array(name, as_tensor(name, value, torch.float64).tolist())
+    except (TypeError, RuntimeError) as error:
+        raise ArgumentError(f"`{name}` must hold numbers, got {value!r}") from error
     except ValueError as error:
         raise ArgumentError(f"`{name}` must hold numbers in equal rows, got {value!r}") from error
 

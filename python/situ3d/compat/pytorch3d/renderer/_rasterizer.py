@@ -15,10 +15,12 @@ from situ3d._ops.fragments.rasterize import rasterize_batch
 from situ3d._ops.fragments.silhouette import layered_silhouette
 from situ3d._runtime.arguments import real
 from situ3d._runtime.constants import on_device
+from situ3d._runtime.origin import warn_if_far
 
 from ..._error_types import ArgumentError
 from ..._errors import naming, renaming
 from ..._rules import NUMBER, Rule, broadcasting, described, either, expecting, having
+from .._batches.image_order import mark_in_mesh_order
 from ._cameras import CamerasBase, required_cameras, try_get_projection_transform
 
 Layers = tuple[Tensor, Tensor, Tensor, Tensor]
@@ -124,6 +126,7 @@ class MeshRasterizer(torch.nn.Module):
         """The meshes with x and y in NDC and z in view space."""
         cameras = self._cameras(meshes_world, kwargs)
         world, eps = meshes_world.verts_padded(), kwargs.get("eps")
+        warn_if_far("verts", world)
         view = cameras.get_world_to_view_transform(**kwargs).transform_points(world, eps=eps)
         projection = try_get_projection_transform(cameras, kwargs)
         if projection is None:
@@ -184,6 +187,7 @@ class MeshRasterizer(torch.nn.Module):
         if not is_plain or kwargs.get("eps") is not None or perspective != cameras.is_perspective():
             return None
         vertices = meshes.verts_padded()
+        warn_if_far("verts", vertices)
         lens = cameras._ready_lens(kwargs, vertices)
         if lens is None:
             projection = try_get_projection_transform(cameras, kwargs)
@@ -220,9 +224,11 @@ _setting_names = renaming(
 @_setting_names
 def _rasterize(meshes: Any, positions: Tensor, settings: Any, near: Any) -> Layers:
     options = _options(settings, near)
-    return rasterize_batch(
+    layers = rasterize_batch(
         positions, meshes._kernel_faces(), *options, first_faces=meshes._first_faces()
     )
+    mark_in_mesh_order(layers[0])
+    return layers
 
 
 @_setting_names

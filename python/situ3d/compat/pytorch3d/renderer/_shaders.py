@@ -17,6 +17,26 @@ from ._lights import Materials, PointLights
 from ._rasterizer import Fragments
 from ._shading import flat_shading, gouraud_shading, phong_shading
 
+_DEFAULT_FAR = 100.0
+
+
+def _within_default_planes(fragments: Fragments, far: Any) -> Fragments:
+    """Scales the depths of each pixel whose nearest is beyond 99 units, or within a tenth of one.
+
+    A far plane that nobody chose would hide the first behind the background, and is so distant
+    from the second that their layers would show through each other.
+    """
+    depths = fragments.zbuf
+    if not isinstance(depths, Tensor) or depths.ndim != 4 or not depths.is_floating_point():
+        return fragments
+    far = per_image("zfar", far, depths)
+    if len(far) not in (1, len(depths)):
+        return fragments
+    nearest = depths[..., :1]
+    nearest = nearest.where((nearest > 0) & (far == _DEFAULT_FAR)[:, None, None, None], 1)
+    scaled = depths * (nearest.clamp(0.1, _DEFAULT_FAR - 1) / nearest)
+    return Fragments(fragments.pix_to_face, scaled, fragments.bary_coords, fragments.dists)
+
 
 class ShaderBase(torch.nn.Module):
     """Call keywords override `cameras`, `lights`, `materials`, `blend_params`, `R` and `T`."""
@@ -50,13 +70,15 @@ class ShaderBase(torch.nn.Module):
         return hard_rgb_blend(colors, fragments, kwargs.get("blend_params", self.blend_params))
 
     def _soft(self, colors: Tensor, fragments: Fragments, kwargs: dict[str, Any]) -> Tensor:
-        depths = self._depth("znear", 1.0, kwargs), self._depth("zfar", 100.0, kwargs)
+        near, far = self._depth("znear", 1.0, kwargs), self._depth("zfar", _DEFAULT_FAR, kwargs)
+        if "zfar" not in kwargs:
+            fragments = _within_default_planes(fragments, far)
         return softmax_rgb_blend(
-            colors, fragments, kwargs.get("blend_params", self.blend_params), *depths
+            colors, fragments, kwargs.get("blend_params", self.blend_params), near, far
         )
 
     def _far(self, fragments: Fragments, kwargs: dict[str, Any]) -> Tensor:
-        far = per_image("zfar", self._depth("zfar", 100.0, kwargs), fragments.zbuf)
+        far = per_image("zfar", self._depth("zfar", _DEFAULT_FAR, kwargs), fragments.zbuf)
         return far[:, None, None, None]
 
 

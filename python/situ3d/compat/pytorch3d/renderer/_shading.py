@@ -14,6 +14,7 @@ from ..._errors import renaming
 from ..._rules import Rule, expecting
 from ..._stock_methods import StockMethods
 from .._batches.geometry import area_vectors
+from .._batches.image_order import suits_padded
 from .._textures import TexturesVertex
 from ..structures import Meshes
 from ._lights import lit, needs_geometry, ready_lighting
@@ -47,6 +48,7 @@ def gouraud_shading(
         and not meshes.has_verts_normals()
         and albedo.shape == vertices.shape
         and len(fragments.pix_to_face) == len(meshes)
+        and suits_padded(fragments.pix_to_face, len(meshes))
     )
     if is_plain and (ready := ready_lighting(lights, cameras, materials, vertices)) is not None:
         topology = meshes._kernel_faces(), meshes._first_faces()
@@ -67,21 +69,25 @@ def flat_shading(
     corners = gather_features(
         meshes.verts_padded(), meshes._kernel_faces().expand(len(meshes), -1, -1)
     )
-    # With all three corners at a face's own row, only the first needs any weight.
-    rows = torch.arange(corners.shape[1], dtype=torch.int32, device=corners.device)
-    own_rows = rows[:, None].expand(-1, 3)
     weights = torch.zeros_like(fragments.bary_coords)
     weights[..., 0] = 1
+    per_face: tuple[Tensor, ...]
+    per_face, first_faces = (corners.mean(2), area_vectors(corners)), meshes._first_faces()
+    if not suits_padded(fragments.pix_to_face, len(meshes)):
+        per_face, first_faces = tuple(meshes._per_face(x).packed()[None] for x in per_face), None
+    # With all three corners at a face's own row, only the first needs any weight.
+    rows = torch.arange(per_face[0].shape[1], dtype=torch.int32, device=corners.device)
+    own_rows = rows[:, None].expand(-1, 3)
     points, normals = (
-        interpolate_at(fragments.pix_to_face, weights, values, own_rows, meshes._first_faces())
-        for values in (corners.mean(2), area_vectors(corners))
+        interpolate_at(fragments.pix_to_face, weights, values, own_rows, first_faces)
+        for values in per_face
     )
     return lit(points, normals, texels, lights, cameras, materials)
 
 
 def _interpolated(values: Tensor, meshes: Any, fragments: Any) -> Tensor:
     topology = meshes._kernel_faces(), meshes._first_faces()
-    if len(fragments.pix_to_face) != len(meshes):  # A part of the batch.
+    if not suits_padded(fragments.pix_to_face, len(meshes)):
         values = values.flatten(0, 1)[meshes.verts_padded_to_packed_idx()]
         topology = meshes.faces_packed(), None
     return interpolate_at(fragments.pix_to_face, fragments.bary_coords, values, *topology)

@@ -22,10 +22,14 @@ def join_meshes_as_batch(meshes: Sequence[Meshes], include_textures: bool = True
             kinds = [type(batch.textures).__name__ for batch in meshes]
             raise ArgumentError(f"`meshes` must all have the same type of texture, got {kinds}")
         textures = first.join_batch(others)
+    normals = None
+    if any(isinstance(batch, Meshes) and batch.has_verts_normals() for batch in meshes):
+        normals = [each for batch in meshes for each in batch.verts_normals_list()]
     return Meshes(
         [verts for batch in meshes for verts in batch.verts_list()],
         [faces for batch in meshes for faces in batch.faces_list()],
         textures,
+        verts_normals=normals,
     )
 
 
@@ -43,4 +47,6 @@ def join_meshes_as_scene(
     if len(meshes) == 1 and textures is meshes.textures:
         return meshes
     scene = None if textures is None else textures.join_scene()
-    return Meshes(meshes.verts_packed()[None].clone(), meshes.faces_packed()[None], scene)
+    normals = meshes.verts_normals_packed()[None].clone() if meshes.has_verts_normals() else None
+    verts, faces = meshes.verts_packed()[None].clone(), meshes.faces_packed()[None]
+    return Meshes(verts, faces, scene, verts_normals=normals)

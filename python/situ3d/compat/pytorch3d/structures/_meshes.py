@@ -13,7 +13,7 @@ from situ3d._runtime.constants import on_device
 from ..._error_types import ArgumentError
 from ..._errors import check_lists, naming, renaming
 from ..._rules import DEVICE, LIST, NUMBER, TENSOR, Rule, either, expecting, list_of
-from .._batches.geometry import area_vectors, lengths, take_rows
+from .._batches.geometry import area_vectors, directions, lengths, take_rows
 from .._batches.layouts import starts
 from .._batches.private_attributes import private_attribute
 from .._batches.ragged import Batch, Index, Ragged, check_one_device, pick_rows, shallow_copy
@@ -169,7 +169,7 @@ class Meshes:
         return self._per_face(self.faces_normals_padded()).packed()
 
     def faces_normals_padded(self) -> Tensor:
-        return torch.nn.functional.normalize(self._area_vectors(), dim=2, eps=1e-6)
+        return directions(self._area_vectors())
 
     def faces_areas_packed(self) -> Tensor:
         return self._per_face(lengths(self._area_vectors()) / 2).packed()
@@ -240,9 +240,13 @@ class Meshes:
             vertex_ids.append([used for used, _ in parts])
             verts += [points[used] for used, _ in parts]
             faces += [renumbered for _, renumbered in parts]
-        if self.textures is None:
-            return type(self)(verts, faces)
-        return type(self)(verts, faces, self.textures.submeshes(vertex_ids, face_indices))
+        options: dict[str, Any] = {}
+        if self.textures is not None:
+            options["textures"] = self.textures.submeshes(vertex_ids, face_indices)
+        if self._normals is not None:
+            per_mesh = zip(self._normals.items(), vertex_ids, strict=True)
+            options["verts_normals"] = [normals[ids] for normals, each in per_mesh for ids in each]
+        return type(self)(verts, faces, **options)
 
     def clone(self) -> "Meshes":
         return self._rebuilt(

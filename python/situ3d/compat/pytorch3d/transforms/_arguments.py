@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from situ3d._runtime.arguments import DeviceLike
-from situ3d._runtime.constants import on_device
+from situ3d._runtime.constants import from_numbers, on_device
 
 from ..._error_types import ArgumentError, ArgumentIndexError
 
@@ -29,11 +29,11 @@ def home_of(values: Iterable[Any], default: DeviceLike = "cpu") -> torch.device:
 
 
 def as_tensor(name: str, value: Any, dtype: torch.dtype | None = None) -> Tensor:
-    """A tensor as it is, or else numbers as one on the CPU."""
+    """A tensor as it is, or else numbers as one. See `from_numbers`."""
     if isinstance(value, Tensor):
         return value
     try:
-        return torch.tensor(value, dtype=dtype, device="cpu")
+        return from_numbers(value, dtype)
     except (TypeError, ValueError, RuntimeError) as error:
         raise ArgumentError(f"`{name}` must hold numbers, got {value!r}") from error
 
