@@ -208,3 +208,13 @@ def test_the_order_of_a_batch(device, name):
     results = (tensors(FUNCTIONS[name](**each)) for each in (turned, given))
     for actual, expected in zip(*results, strict=True):
         assert_close(actual, expected.flip(0), equal_nan=True)
+
+
+@pytest.mark.parametrize("depth", [1e-4, 30, 300, 1e7])
+def test_the_default_planes_of_a_blend_hide_nothing(device, depth):
+    card = torch.tensor([[-3.0, -3, 1, 1], [3, -3, 1, 1], [0, 3, 1, 1]], device=device)
+    positions, faces = torch.cat([card, 2.5 * card]) * depth, torch.arange(6, device=device)
+    layers = situ3d.rasterize_soft(positions, faces.view(2, 3), (1, 1), k=2)
+    colors = torch.tensor([0.25, 0.75], device=device).view(1, 1, 1, 2, 1)
+    assert_near(situ3d.blend(colors, layers).flatten(), torch.tensor([0.25, 1]), 1e-5)
+    assert (situ3d.blend(colors, layers, far=100.0)[..., 0].item() == 1) == (depth > 100)

@@ -13,6 +13,14 @@ from situ3d._runtime.operator import Operator
 
 _blend = Operator("blend")
 _PER_LAYER = "[images, height, width, k]"
+DEFAULT_FAR = 100.0
+
+
+class _Unchosen(float):
+    """A default that can be told from the same number given in a call."""
+
+
+_UNCHOSEN_FAR = _Unchosen(DEFAULT_FAR)
 
 
 def blend(
@@ -24,7 +32,7 @@ def blend(
     gamma: float | Tensor = 1e-4,
     background: float | Sequence[float] | Tensor = 1.0,
     near: float | Tensor = 1.0,
-    far: float | Tensor = 100.0,
+    far: float | Tensor = _UNCHOSEN_FAR,
 ) -> Tensor:
     """The picture, as [images, height, width, channels + 1] with alpha last.
 
@@ -38,7 +46,8 @@ def blend(
             exp(-depth / (gamma (far - near))); the background lies at `far`. `"sigmoid"` takes the
             first layer's colour. `"hard"` takes that or the background, with an alpha of 1 or 0.
         background: A number, or one for each channel.
-        sigma, gamma, near, far: Numbers or [images].
+        sigma, gamma, near, far: Numbers or [images]. If `far` is left out, the depths of each pixel
+            are scaled so that its first lies between 0.1 and 99, and no distance hides a face.
     """
     ids, depths, _, distances = checked(fragments)
     one_of("mode", mode, ("hard", "sigmoid", "softmax"))
@@ -52,11 +61,25 @@ def blend(
         distances, sigma = distances / _per_image_layers("sigma", sigma, distances), 1.0
     by_depth: tuple[Tensor | None, Tensor | None, float] = None, None, 0.0
     if mode == "softmax":
-        by_depth = _with_range(floats("depths", depths, (4,), _PER_LAYER), near, far, gamma)
+        depths = floats("depths", depths, (4,), _PER_LAYER)
+        if far is _UNCHOSEN_FAR:
+            depths, far = within_default_planes(depths, True), DEFAULT_FAR
+        by_depth = _with_range(depths, near, far, gamma)
     scaled, depth_range, gamma = by_depth
     behind = None if mode == "sigmoid" else _background(background, ids, channels)
     tensors = ids, colors, distances if soft else None, scaled, behind, depth_range
     return _blend(*tensors, channels, mode, sigma if soft else 0.0, gamma, soft)[0]
+
+
+def within_default_planes(depths: Tensor, wanted: Tensor | bool) -> Tensor:
+    """Scales the depths of each pixel whose first is beyond 99 units, or within a tenth of one.
+
+    The default far plane would hide the former behind the background, and is so distant from the
+    latter that their layers would show through each other.
+    """
+    nearest = depths[..., :1]
+    nearest = nearest.where((nearest > 0) & wanted, 1)
+    return depths * (nearest.clamp(0.1, DEFAULT_FAR - 1) / nearest)
 
 
 def _background(background: Any, like: Tensor, channels: int) -> Tensor:

@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 
 from situ3d._ops.fragments.rasterize import Fragments
-from situ3d._ops.shading.blend import blend
-from situ3d._runtime.constants import on_device
+from situ3d._ops.shading.blend import DEFAULT_FAR, blend, within_default_planes
+from situ3d._runtime.constants import on_device, per_image
 
 from ..._error_types import ArgumentError
 from ..._errors import naming, renaming
 from ..._rules import can_broadcast
+from ._rasterizer import Fragments as MeshFragments
 
 
 class BlendParams(NamedTuple):
@@ -38,6 +39,19 @@ def softmax_rgb_blend(
     blend_params: BlendParams,
     znear: float | Tensor = 1.0,
     zfar: float | Tensor = 100,
+) -> Tensor:
+    """A `zfar` of 100 is taken for the cameras' default, which nobody chose."""
+    depths = fragments.zbuf
+    if isinstance(depths, Tensor) and depths.ndim == 4 and depths.is_floating_point():
+        is_default = per_image("zfar", zfar, depths)[:, None, None, None] == DEFAULT_FAR
+        if len(is_default) in (1, len(depths)):
+            depths = within_default_planes(depths, is_default)
+    layers = fragments.pix_to_face, depths, fragments.bary_coords, fragments.dists
+    return softmax_between(colors, MeshFragments(*layers), blend_params, znear, zfar)
+
+
+def softmax_between(
+    colors: Tensor, fragments: Any, blend_params: BlendParams, znear: Any, zfar: Any
 ) -> Tensor:
     options = {"sigma": blend_params.sigma, "gamma": blend_params.gamma, "near": znear, "far": zfar}
     background = blend_params.background_color

@@ -5,37 +5,24 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from situ3d._ops.shading.blend import DEFAULT_FAR
 from situ3d._runtime.arguments import DeviceLike
 from situ3d._runtime.constants import per_image
 
 from ..._error_types import ArgumentError
 from ..._errors import naming
 from ..._rules import NUMBER, TENSOR, either, expecting
-from ._blending import BlendParams, hard_rgb_blend, sigmoid_alpha_blend, softmax_rgb_blend
+from ._blending import (
+    BlendParams,
+    hard_rgb_blend,
+    sigmoid_alpha_blend,
+    softmax_between,
+    softmax_rgb_blend,
+)
 from ._cameras import posed, required_cameras
 from ._lights import Materials, PointLights
 from ._rasterizer import Fragments
 from ._shading import flat_shading, gouraud_shading, phong_shading
-
-_DEFAULT_FAR = 100.0
-
-
-def _within_default_planes(fragments: Fragments, far: Any) -> Fragments:
-    """Scales the depths of each pixel whose nearest is beyond 99 units, or within a tenth of one.
-
-    A far plane that nobody chose would hide the first behind the background, and is so distant
-    from the second that their layers would show through each other.
-    """
-    depths = fragments.zbuf
-    if not isinstance(depths, Tensor) or depths.ndim != 4 or not depths.is_floating_point():
-        return fragments
-    far = per_image("zfar", far, depths)
-    if len(far) not in (1, len(depths)):
-        return fragments
-    nearest = depths[..., :1]
-    nearest = nearest.where((nearest > 0) & (far == _DEFAULT_FAR)[:, None, None, None], 1)
-    scaled = depths * (nearest.clamp(0.1, _DEFAULT_FAR - 1) / nearest)
-    return Fragments(fragments.pix_to_face, scaled, fragments.bary_coords, fragments.dists)
 
 
 class ShaderBase(torch.nn.Module):
@@ -70,15 +57,12 @@ class ShaderBase(torch.nn.Module):
         return hard_rgb_blend(colors, fragments, kwargs.get("blend_params", self.blend_params))
 
     def _soft(self, colors: Tensor, fragments: Fragments, kwargs: dict[str, Any]) -> Tensor:
-        near, far = self._depth("znear", 1.0, kwargs), self._depth("zfar", _DEFAULT_FAR, kwargs)
-        if "zfar" not in kwargs:
-            fragments = _within_default_planes(fragments, far)
-        return softmax_rgb_blend(
-            colors, fragments, kwargs.get("blend_params", self.blend_params), near, far
-        )
+        planes = self._depth("znear", 1.0, kwargs), self._depth("zfar", DEFAULT_FAR, kwargs)
+        blend = softmax_between if "zfar" in kwargs else softmax_rgb_blend
+        return blend(colors, fragments, kwargs.get("blend_params", self.blend_params), *planes)
 
     def _far(self, fragments: Fragments, kwargs: dict[str, Any]) -> Tensor:
-        far = per_image("zfar", self._depth("zfar", _DEFAULT_FAR, kwargs), fragments.zbuf)
+        far = per_image("zfar", self._depth("zfar", DEFAULT_FAR, kwargs), fragments.zbuf)
         return far[:, None, None, None]
 
 
