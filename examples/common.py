@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
 import torch.distributed as dist
+from PIL import Image, ImageDraw
 from torch import Tensor, nn
 from torch.distributed import PrefixStore, rendezvous  # type: ignore[attr-defined]
 from tqdm import trange
@@ -129,11 +129,11 @@ def psnr(image: Tensor, truth: Tensor) -> float:
 def save_picture(path: Path, rows: list[dict[str, Tensor]]) -> None:
     def panel(title: str, image: Tensor) -> Tensor:
         pixels = (255 * image.detach().clamp(0, 1)).round().byte().cpu().numpy()
-        scale = PANEL_HEIGHT / len(pixels)
-        pixels = cv2.resize(pixels, None, fx=scale, fy=scale)
-        pixels = np.pad(pixels, [(26, 2), (2, 2), (0, 0)], constant_values=255)
-        cv2.putText(pixels, title, (4, 18), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0,) * 3, 1, cv2.LINE_AA)
-        return torch.from_numpy(pixels)
+        width = round(pixels.shape[1] * PANEL_HEIGHT / len(pixels))
+        sheet = Image.new("RGB", (width + 4, PANEL_HEIGHT + 28), "white")
+        sheet.paste(Image.fromarray(pixels).resize((width, PANEL_HEIGHT)), (2, 26))
+        ImageDraw.Draw(sheet).text((4, 8), title, "black")
+        return torch.from_numpy(np.array(sheet))
 
     picture = torch.cat([torch.cat([panel(*item) for item in row.items()], 1) for row in rows])
-    path.write_bytes(cv2.imencode(".png", picture.flip(-1).numpy())[1].tobytes())
+    Image.fromarray(picture.numpy()).save(path)

@@ -6,9 +6,9 @@ are wild. Lengths are in millimetres.
 
 import math
 
-import cv2
 import numpy as np
 import torch
+from PIL import Image, ImageDraw
 from torch import Tensor
 
 import situ3d
@@ -43,11 +43,11 @@ def cast_votes(keypoints: Tensor) -> Tensor:
 
 def photograph(*layers: tuple[Tensor, int, tuple[int, int, int]]) -> Tensor:
     """Clouds, each with a dot radius and a colour, through a pinhole camera."""
-    canvas = np.full((256, 256, 3), 245, np.uint8)
+    draw = ImageDraw.Draw(canvas := Image.new("RGB", (256, 256), (245, 245, 245)))
     for points, radius, color in layers:
-        for pixel in (128 + 650 * points[..., :2] / points[..., 2:]).view(-1, 2).int().tolist():
-            cv2.circle(canvas, pixel, radius, color, -1)
-    return torch.from_numpy(canvas) / 255
+        for x, y in (128 + 650 * points[..., :2] / points[..., 2:]).view(-1, 2).int().tolist():
+            draw.ellipse((x - radius, y - radius, x + radius, y + radius), color)
+    return torch.from_numpy(np.array(canvas)) / 255
 
 
 def main(run: Run) -> Result:

@@ -3,9 +3,9 @@
 Under torchrun each rank makes its own rooms.
 """
 
-import cv2
 import numpy as np
 import torch
+from PIL import Image, ImageDraw
 from torch import Tensor, nn
 
 import situ3d
@@ -81,16 +81,17 @@ def vote_error(votes: Tensor, targets: Tensor) -> Tensor:
 
 def from_above(points: Tensor, votes: Tensor, targets: Tensor) -> Tensor:
     """The scan in grey, the true centres as crosses, and the votes in red."""
-    canvas = np.full((256, 256, 3), 245, np.uint8)
+    draw = ImageDraw.Draw(canvas := Image.new("RGB", (256, 256), (245, 245, 245)))
     on_box = targets[:, 0].isfinite()
-    for cloud, marker, size, color in [
-        (points, cv2.MARKER_SQUARE, 1, (110, 110, 110)),
-        (targets[on_box], cv2.MARKER_CROSS, 17, (0, 0, 0)),
-        (votes[on_box], cv2.MARKER_SQUARE, 2, (230, 60, 40)),
+    for cloud, (dx, dy), color in [
+        (points, (0, 0), (110, 110, 110)),
+        (targets[on_box], (8, 0), (0, 0, 0)),
+        (targets[on_box], (0, 8), (0, 0, 0)),
+        (votes[on_box], (1, 1), (230, 60, 40)),
     ]:
-        for pixel in (256 * (cloud[:, :2] / ROOM + 0.5)).int().tolist():
-            cv2.drawMarker(canvas, pixel, color, marker, size)
-    return torch.from_numpy(canvas) / 255
+        for x, y in (256 * (cloud[:, :2] / ROOM + 0.5)).int().tolist():
+            draw.rectangle((x - dx, y - dy, x + dx, y + dy), color)
+    return torch.from_numpy(np.array(canvas)) / 255
 
 
 def main(run: Run) -> Result:

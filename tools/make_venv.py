@@ -19,12 +19,20 @@ REQUIRED = [
     "cmake>=3.26",
     "ninja",
     "torch>=2.4",
-    "numpy",
-    "tqdm",
+    "numpy>=1.23",
+    "tqdm>=4.57",
     "pytest",
     "pytest-xdist",
-    "pillow",
 ]
+# From 3.1 on it would replace a NumPy 1, which exists up to Python 3.12.
+OPENIMAGEIO = "OpenImageIO>=3.0.6.1" + (",<3.1" if sys.version_info < (3, 13) else "")
+# The operators work without these, so a machine that is offline can do without them.
+FILE_LIBRARIES = {
+    "pillow>=9.0.1": "PNG and JPEG images",
+    OPENIMAGEIO: "HDR, EXR and TIFF images",
+    "mapbox-earcut>=1.0.1": "meshes with concave polygons",
+    "trimesh>=3.9.36": "STL meshes",
+}
 
 
 def main(folder: Path) -> None:
@@ -41,12 +49,10 @@ def main(folder: Path) -> None:
         Path(packages, "shared-packages.pth").write_text("".join(lines))
 
     install = [str(folder / "bin" / "python"), "-m", "pip", "install"]
-    # OpenCV comes under several names, which overwrite each other.
-    opencv = [] if find_spec("cv2") else ["opencv-python-headless"]
-    subprocess.run([*install, *REQUIRED, *opencv], check=True)
-    for package, files in (("OpenEXR>=3.5", "EXR"), ("trimesh", "STL")):
+    subprocess.run([*install, *REQUIRED], check=True)
+    for package, files in FILE_LIBRARIES.items():
         if subprocess.run([*install, "--retries=0", package], capture_output=True).returncode:
-            print(f"{package} could not be installed, so {files} files may not load")
+            print(f"{package} could not be installed, so {files} may not load")
 
 
 if __name__ == "__main__":

@@ -5,8 +5,9 @@ from types import FunctionType as _FunctionType
 from . import _old_paths, check
 from ._core import back_ends
 from ._io.flo import read_flo, write_flo
-from ._io.mesh import Mesh
-from ._io.read import read_image, read_mesh
+from ._io.mesh import Mesh, PointCloud
+from ._io.read import read_image, read_mesh, read_points
+from ._io.write import write_points
 from ._ops.flow.warping import flow_colors, splat, warp
 from ._ops.fragments.interpolate import interpolate_fragments
 from ._ops.fragments.rasterize import Fragments, rasterize_soft
@@ -42,6 +43,7 @@ __all__ = [
     "Mesh",
     "Mipmaps",
     "Neighbors",
+    "PointCloud",
     "Raster",
     "Rendering",
     "Voxels",
@@ -81,6 +83,7 @@ __all__ = [
     "read_flo",
     "read_image",
     "read_mesh",
+    "read_points",
     "render_mesh",
     "render_textured",
     "sample_texture",
@@ -92,6 +95,7 @@ __all__ = [
     "voxel_subsample",
     "warp",
     "write_flo",
+    "write_points",
 ]
 
 # Pickles name a class or a function by its module. The public name is the one that will not move.

@@ -3,8 +3,9 @@
 import ctypes
 import os
 import platform
+import tempfile
+import warnings
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,9 @@ import torch
 
 import situ3d
 
-SUMMARY = "print versions and devices, try each device, and name the cure for what is wrong"
+from .file_trials import FILE_TRIALS
+
+SUMMARY = "print versions, try each device and some files, and name the cure for what is wrong"
 
 
 class Driver(NamedTuple):
@@ -37,6 +40,15 @@ def run() -> int:
         except RuntimeError as error:
             print("FAILS")
             problems.append(f"On {name}: {str(error).splitlines()[0]}")
+    for kind, attempt in FILE_TRIALS.items():
+        try:
+            with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+                warnings.simplefilter("error", UserWarning)
+                attempt(Path(folder))
+            print(f"{kind:<10} files can be read")
+        except Exception as error:  # A library that does not suit the others can raise anything.
+            print(f"{kind:<10} files FAIL")
+            problems.append(f"{kind} files: {error}")
     if driver and not gpus and "CUDA_VISIBLE_DEVICES" in os.environ:
         print(f"Note: CUDA_VISIBLE_DEVICES is {os.environ['CUDA_VISIBLE_DEVICES']!r}.")
     for problem in problems:
@@ -70,8 +82,6 @@ def _installation_problems(driver: Driver | None, gpus: int) -> Iterator[str]:
                 "There is a GPU, but PyTorch cannot use it. Install a PyTorch built for CUDA "
                 f"{driver.cuda_major}."
             )
-    if find_spec("cv2") is None:
-        yield "Images cannot be read or written. Run `pip install opencv-python-headless`."
 
 
 def _describe(device: torch.device) -> str:

@@ -1,5 +1,6 @@
 """Finding the files that a mesh refers to, and saving without putting a file at risk."""
 
+import contextlib
 import errno
 import os
 import re
@@ -7,39 +8,45 @@ import shutil
 import unicodedata
 import uuid
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .images import decode_image
+from .text import LineError, decode
 
 Reader = Callable[[str], bytes]  # The contents of a named file.
-
-
-def read_file(name: str) -> bytes:
-    return Path(name).read_bytes()
 
 
 def read_companion(name: str) -> bytes:
     """A file that another names. A pipe or a device might never end."""
     if os.path.exists(name) and not os.path.isfile(name):
         raise OSError(errno.EINVAL, "Not a regular file", name)
-    return read_file(name)
+    return Path(name).read_bytes()
 
 
-def decode_line(line: bytes) -> str:
-    """Older Windows tools write names in Latin-1."""
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return line.decode("latin-1")
+def warn(file: str, flaw: str) -> None:
+    """Of a flaw that leaves the rest of the file usable."""
+    warnings.warn(f"{file}: {flaw}", stacklevel=1)
 
 
 def warn_of_open_end(file: str) -> None:
     """Not an error, because some tools end whole files so."""
     warnings.warn(f"{file} may be cut short: its last line has no line break", stacklevel=1)
+
+
+@contextlib.contextmanager
+def reading(file: str) -> Iterator[None]:
+    """Names the file in errors. What is not finite is dealt with after the arithmetic."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except LineError as error:
+        raise ValueError(f"{file}:{error}") from None
+    except ValueError as error:
+        raise ValueError(f"{file}: {error}") from None
 
 
 def beside(file: str, name: str) -> str:
@@ -65,7 +72,7 @@ def _entries_like(name: str, folder: str) -> list[str]:
         entries = os.listdir(os.fsencode(folder or "."))
     except (OSError, ValueError):
         return []
-    return [os.fsdecode(entry) for entry in entries if _folded(decode_line(entry)) == _folded(name)]
+    return [os.fsdecode(entry) for entry in entries if _folded(decode(entry)) == _folded(name)]
 
 
 def _folded(name: str) -> str:
@@ -76,7 +83,7 @@ def _folded(name: str) -> str:
 def read_texture(file: str, read: Reader = read_companion) -> NDArray[np.float32] | None:
     """None, with a warning, if the image cannot be had: the mesh is still of use."""
     try:
-        return decode_image(read(file), file, as_stored=True)
+        return decode_image(read(file), file)
     except FileNotFoundError:
         warnings.warn(f"Texture file does not exist: {file}", stacklevel=1)
     except (OSError, ValueError) as error:

@@ -1,6 +1,7 @@
-"""The scene of a glTF or GLB file as one mesh. trimesh would silently read sparse and compressed
-data as zeros, skip fans and missing images, and ignore where a texture is placed."""
+"""The scene of a glTF or GLB file as one mesh. trimesh would repeat the vertices that primitives
+share, skip fans, and ignore where a texture is placed."""
 
+import contextlib
 import functools
 import warnings
 from collections.abc import Callable, Iterator
@@ -9,13 +10,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .files import warn
+from .geometry import Geometry, Look
 from .gltf_data import Gltf
 from .images import decode_image
-from .mesh import Mesh, make_material, make_mesh
 
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6
 # Extensions that are read, or that change only what a `Mesh` does not hold.
-_HARMLESS = ("KHR_mesh_quantization", "KHR_texture_", "EXT_texture_", "KHR_materials_", "KHR_light")
+_HARMLESS = (
+    "KHR_mesh_quant",
+    "KHR_texture_",
+    "EXT_texture_",
+    "KHR_material",
+    "KHR_light",
+    "KHR_technique",
+)
 _MOST_ROWS = 2**28  # Instances can multiply a small file without limit.
 
 
@@ -30,18 +39,32 @@ class _Part(NamedTuple):
     face_materials: NDArray[np.int64]
 
 
-def read_gltf(data: bytes, file: str) -> Mesh:
-    try:
+def read_gltf(data: bytes, file: str) -> Geometry:
+    with _expecting_valid_json():
         return _mesh(Gltf(data, file))
-    except ValueError as error:
-        raise ValueError(f"{file}: {error}") from None
+
+
+@contextlib.contextmanager
+def _expecting_valid_json() -> Iterator[None]:
+    try:
+        yield
     except KeyError as error:
-        raise ValueError(f"{file}: invalid glTF: {error} is missing or unknown") from None
+        raise ValueError(f"invalid glTF: {error} is missing or unknown") from None
     except (TypeError, AttributeError, IndexError, OverflowError, RecursionError) as error:
-        raise ValueError(f"{file}: invalid glTF: a value has the wrong form ({error})") from None
+        raise ValueError(f"invalid glTF: a value has the wrong form ({error})") from None
 
 
-def _mesh(gltf: Gltf) -> Mesh:
+@contextlib.contextmanager
+def _optional(gltf: Gltf, what: str) -> Iterator[None]:
+    """Turns an error into a warning, and goes on after the block."""
+    try:
+        with _expecting_valid_json():
+            yield
+    except ValueError as error:
+        warnings.warn(f"{gltf.file} loads without {what}: {error}", stacklevel=1)
+
+
+def _mesh(gltf: Gltf) -> Geometry:
     for name in gltf.tree.get("extensionsRequired", []):
         if not name.startswith(_HARMLESS):
             raise ValueError(f"it needs {name}; export it again without that extension")
@@ -74,14 +97,14 @@ def _mesh(gltf: Gltf) -> Mesh:
         white = functools.partial(np.ones_like, dtype=np.float32)
         colors = np.vstack([white(p.vertices) if p.colors is None else p.colors for p, _ in placed])
     image = functools.cache(lambda index: _image(gltf, index))
-    return make_mesh(
+    return Geometry(
         np.vstack([part.vertices @ matrix[:3, :3].T + matrix[:3, 3] for part, matrix in placed]),
         np.vstack(faces),
         np.vstack([part.uvs for part in parts]),
         np.vstack(uv_faces),
         colors,
-        np.concatenate([part.face_materials for part in parts]),
-        lambda index: _material(gltf, index, image),
+        face_materials=np.concatenate([part.face_materials for part in parts]),
+        look=lambda index: _material(gltf, index, image),
     )
 
 
@@ -125,22 +148,30 @@ def _primitives(gltf: Gltf, mesh: int) -> Iterator[tuple[object, _Part]]:
         attributes, mode = primitive["attributes"], primitive.get("mode", _TRIANGLES)
         if mode in range(_TRIANGLES):  # Points and lines.
             continue
+        if "POSITION" not in attributes:
+            warn(gltf.file, f"skipped a primitive of meshes[{mesh}] that has no POSITION")
+            continue
         vertices = gltf.array(attributes["POSITION"], 3)
         indices = primitive.get("indices")
         order = np.arange(len(vertices)) if indices is None else gltf.array(indices, 1)[:, 0]
         if order.dtype.kind == "f" or ((order < 0) | (order >= len(vertices))).any():
             raise ValueError(f"a face of meshes[{mesh}] refers to a vertex that it does not have")
         faces = _faces(order.astype(np.int64), mode)
+        if mode == _TRIANGLES and len(order) % 3:
+            warn(gltf.file, f"skipped a face of meshes[{mesh}] that has fewer than 3 corners")
 
-        material = primitive.get("material")
-        texture = {} if material is None else _base_color(gltf, material)[1]
-        placement = texture.get("extensions", {}).get("KHR_texture_transform", {})
-        uv_set = attributes.get(f"TEXCOORD_{placement.get('texCoord', texture.get('texCoord', 0))}")
-        color_set = attributes.get("COLOR_0")
-        uvs = None if uv_set is None else _place(gltf.array(uv_set, 2), placement)
-        colors = None if color_set is None else colors_in(color_set)
-        if any(rows is not None and len(rows) != len(vertices) for rows in (uvs, colors)):
-            raise ValueError(f"the attributes of meshes[{mesh}] differ in length")
+        material, texture, uvs, colors = -1, {}, None, None
+        with _optional(gltf, "a material"):
+            if (index := primitive.get("material")) is not None:
+                texture, material = _base_color(gltf, index)[1], index
+        with _optional(gltf, f"texture coordinates of meshes[{mesh}]"):
+            placement = texture.get("extensions", {}).get("KHR_texture_transform", {})
+            name = f"TEXCOORD_{placement.get('texCoord', texture.get('texCoord', 0))}"
+            if (uv_set := attributes.get(name)) is not None:
+                uvs = _place(_one_each(gltf.array(uv_set, 2), vertices), placement)
+        with _optional(gltf, f"colours of meshes[{mesh}]"):
+            if (color_set := attributes.get("COLOR_0")) is not None:
+                colors = _one_each(colors_in(color_set), vertices)
         used, uv_faces = np.unique(faces, return_inverse=True)  # The rest may be other primitives'.
         yield (
             (attributes["POSITION"], color_set),
@@ -150,20 +181,26 @@ def _primitives(gltf: Gltf, mesh: int) -> Iterator[tuple[object, _Part]]:
                 np.zeros((0, 2)) if uvs is None else uvs[used],
                 np.full_like(faces, -1) if uvs is None else uv_faces.reshape(-1, 3),
                 colors,
-                np.full(len(faces), -1 if material is None else material),
+                np.full(len(faces), material),
             ),
         )
 
 
+def _one_each(rows: NDArray[Any], vertices: NDArray[Any]) -> NDArray[Any]:
+    if len(rows) != len(vertices):
+        raise ValueError(f"there are {len(rows)} for {len(vertices)} vertices")
+    return rows
+
+
 def _faces(order: NDArray[np.int64], mode: int) -> NDArray[np.int64]:
-    if mode == _TRIANGLES and len(order) % 3 == 0:
-        return order.reshape(-1, 3)
+    if mode == _TRIANGLES:
+        return order[: len(order) // 3 * 3].reshape(-1, 3)
     i = np.arange(len(order) - 2)
     if mode == _STRIP:
         return order[np.stack([i, i + 1 + i % 2, i + 2 - i % 2], 1)]
     if mode == _FAN:
         return order[np.stack([0 * i, i + 1, i + 2], 1)]
-    raise ValueError(f"{len(order)} indices in mode {mode!r} do not make triangles")
+    raise ValueError(f"a primitive has the unknown mode {mode!r}")
 
 
 def _place(uvs: NDArray[Any], placement: dict[str, Any]) -> NDArray[Any]:
@@ -182,25 +219,22 @@ def _base_color(gltf: Gltf, index: int) -> tuple[NDArray[np.float64], dict[str, 
     return _vector(model, "baseColorFactor", [1] * 4), model.get("baseColorTexture", {})
 
 
-def _material(gltf: Gltf, index: int, image: Callable[[int], Any]) -> Mesh.Material:
+def _material(gltf: Gltf, index: int, image: Callable[[int], Any]) -> Look:
     (factor, reference), pixels = _base_color(gltf, index), None
     if reference:
-        texture = gltf.item("textures", reference["index"])
-        # An extension may hold the only image, in a newer format.
-        choices = [texture, *texture.get("extensions", {}).values()]
-        pixels = next((image(choice["source"]) for choice in choices if "source" in choice), None)
+        with _optional(gltf, "a texture"):
+            texture = gltf.item("textures", reference["index"])
+            # An extension may hold the only image, in a newer format.
+            choices = [texture, *texture.get("extensions", {}).values()]
+            pixels = next((image(each["source"]) for each in choices if "source" in each), None)
     name = str(gltf.item("materials", index).get("name") or "")
-    return make_material(name, _srgb(factor[:3]), pixels)
+    return name, _srgb(factor[:3]), pixels
 
 
-def _image(gltf: Gltf, index: int) -> NDArray[np.float32] | None:
+def _image(gltf: Gltf, index: int) -> NDArray[np.float32]:
     image = gltf.item("images", index)
-    try:
-        data = gltf.resource(image["uri"]) if "uri" in image else gltf.view(image["bufferView"])
-        return decode_image(bytes(data), image.get("uri", f"images[{index}]")[:80], as_stored=True)
-    except ValueError as error:
-        warnings.warn(f"{gltf.file} loads without a texture: {error}", stacklevel=1)
-        return None
+    data = gltf.resource(image["uri"]) if "uri" in image else gltf.view(image["bufferView"])
+    return decode_image(bytes(data), image.get("uri", f"images[{index}]")[:80])
 
 
 def _vector(owner: dict[str, Any], key: str, default: list[int]) -> NDArray[np.float64]:

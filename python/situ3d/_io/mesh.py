@@ -1,6 +1,5 @@
-"""Triangle meshes as `read_mesh` returns them."""
+"""Meshes and point clouds as the readers return them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +7,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+
+from .files import warn
+from .geometry import Geometry, narrowed
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -17,7 +19,7 @@ class Mesh:
     Colours are RGB, sRGB-encoded, with white at 1 and no alpha. Fields may be added.
 
     Attributes:
-        vertices: float32 [vertices, 3], in the file's order, units and axes.
+        vertices: [vertices, 3], in the file's order, units and axes. float32 by default.
         faces: int32 [faces, 3], in the file's order and counted from 0.
         uvs: float32 [uvs, 2], or None. v = 0 is the top of a texture, its row 0, so v is 1 minus
             the value in an OBJ or PLY file. A face to which the file gives none has (0, 0).
@@ -50,66 +52,89 @@ class Mesh:
     face_materials: Tensor
 
 
-def make_material(
-    name: str = "", color: Any = (1, 1, 1), texture: NDArray[np.float32] | None = None
-) -> Mesh.Material:
-    image = None if texture is None else torch.from_numpy(texture)
-    return Mesh.Material(name=name, color=_floats("a material's colours", color), texture=image)
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PointCloud:
+    """Points in CPU tensors, in the file's order, units and axes. Fields may be added.
 
-
-def make_mesh(
-    vertices: NDArray[Any],
-    faces: NDArray[Any],
-    uvs: NDArray[Any] | None = None,
-    uv_faces: NDArray[Any] | None = None,
-    colors: NDArray[Any] | None = None,
-    face_materials: NDArray[Any] | None = None,
-    material: Callable[[int], Mesh.Material] = lambda _: make_material(),
-) -> Mesh:
-    """Checks what a file held. `material` is asked for each value in `face_materials`.
-
-    -1 stands for none, in that and in `uv_faces`.
+    Attributes:
+        points: [points, 3], float32 by default. Those that a scanner missed may be NaN.
+        normals: float32 [points, 3], or None.
+        colors: float32 [points, 3] as in `Mesh`, or None.
     """
+
+    points: Tensor
+    normals: Tensor | None = None
+    colors: Tensor | None = None
+
+
+def make_cloud(found: Geometry, file: str, dtype: Any) -> PointCloud:
+    return PointCloud(
+        points=torch.from_numpy(narrowed(found.vertices, file, dtype)),
+        normals=None if found.normals is None else _finite(found.normals, 0, file, "normals"),
+        colors=None if found.colors is None else _finite(found.colors, 1, file, "colours"),
+    )
+
+
+def make_mesh(found: Geometry, file: str = "", dtype: Any = np.float32) -> Mesh:
+    """Checks what a file held. `file` is for warnings."""
+    vertices, faces, kept = narrowed(found.vertices, file, dtype), found.faces, np.s_[:]
     if len(faces) == 0:
-        raise ValueError("holds no faces")
+        raise ValueError(
+            "holds no faces" + "; `read_points` reads its points" * bool(len(vertices))
+        )
     if faces.min() < 0 or faces.max() >= len(vertices):
         raise ValueError("a face refers to a vertex that is not in the file")
-    if uvs is None or uv_faces is None or uv_faces.max() < 0:
-        uvs = uv_faces = None
-    elif uv_faces.max() >= len(uvs):
-        raise ValueError("a face refers to a texture coordinate that is not in the file")
-    elif uv_faces.min() < 0:
-        uvs, uv_faces = np.vstack([uvs, [0, 0]]), np.where(uv_faces < 0, len(uvs), uv_faces)
-    if face_materials is None:
-        face_materials = np.full(len(faces), -1)
-    used, first, which = np.unique(face_materials, return_index=True, return_inverse=True)
+    if not np.isfinite(vertices).all():
+        lost = ~np.isfinite(vertices).all(1)
+        if not (kept := ~lost[faces].any(1)).any():
+            raise ValueError("every face has coordinates that are not finite")
+        warn(file, f"{lost.sum()} vertices are not finite, and their faces are left out")
+        vertices[lost] = vertices[~lost][0]  # That leaves the bounding box as it is.
+    uvs, uv_faces = _texture_coordinates(found, file)
+    face_materials = (
+        np.full(len(faces), -1) if found.face_materials is None else found.face_materials
+    )
+    used, first, which = np.unique(face_materials[kept], return_index=True, return_inverse=True)
     by_use = first.argsort()
+
+    def material(index: int) -> Mesh.Material:
+        name, color, texture = ("", (1, 1, 1), None) if index < 0 else found.look(index)
+        image = None if texture is None else torch.from_numpy(texture)
+        return Mesh.Material(name=name, color=_finite(color, 1, file, "colours"), texture=image)
+
     return Mesh(
-        vertices=_floats("coordinates", vertices),
-        faces=_indices(faces),
-        uvs=None if uvs is None else _floats("texture coordinates", uvs),
-        uv_faces=None if uv_faces is None else _indices(uv_faces),
-        colors=None if colors is None else _floats("vertex colours", colors),
-        materials=tuple(make_material() if i < 0 else material(i) for i in used[by_use].tolist()),
+        vertices=torch.from_numpy(vertices),
+        faces=_indices(faces[kept]),
+        uvs=uvs,
+        uv_faces=None if uv_faces is None else _indices(uv_faces[kept]),
+        colors=None if found.colors is None else _finite(found.colors, 1, file, "vertex colours"),
+        materials=tuple(map(material, used[by_use].tolist())),
         face_materials=_indices(by_use.argsort()[which]),
     )
 
 
-def flip_v(uvs: NDArray[Any]) -> NDArray[Any]:
-    """Between v = 0 at the bottom, as in OBJ and PLY, and at the top."""
-    return np.stack([uvs[:, 0], 1 - uvs[:, 1]], 1)
+def _texture_coordinates(found: Geometry, file: str) -> tuple[Tensor | None, NDArray[Any] | None]:
+    uvs, uv_faces = found.uvs, found.uv_faces
+    if uvs is None or uv_faces is None:
+        return None, None
+    if uv_faces.max() >= len(uvs):
+        absent = (uv_faces >= len(uvs)).any(1)
+        warn(
+            file, f"{absent.sum()} faces load without texture coordinates that are not in the file"
+        )
+        uv_faces = np.where(absent[:, None], -1, uv_faces)
+    if uv_faces.max() < 0:
+        return None, None
+    if uv_faces.min() < 0:
+        uvs, uv_faces = np.vstack([uvs, [0, 0]]), np.where(uv_faces < 0, len(uvs), uv_faces)
+    return _finite(uvs, 0, file, "texture coordinates"), uv_faces
 
 
-def unit_colors(colors: NDArray[Any]) -> NDArray[Any]:
-    """Some scanners write 0 to 255 where floats from 0 to 1 are expected."""
-    are_bytes = 1 < colors.max(initial=0) <= 255 and (colors == colors.round()).all()
-    return colors / 255 if are_bytes else colors
-
-
-def _floats(what: str, values: Any) -> Tensor:
+def _finite(values: Any, stand_in: int, file: str, what: str) -> Tensor:
     array = np.array(values, np.float32, order="C")
-    if not np.isfinite(array).all():
-        raise ValueError(f"holds {what} that are not finite")
+    if (lost := ~np.isfinite(array)).any():
+        warn(file, f"{lost.sum()} values of its {what} are not finite, and became {stand_in}")
+        array[lost] = stand_in
     return torch.from_numpy(array)
 
 

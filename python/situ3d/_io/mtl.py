@@ -1,11 +1,14 @@
 """The material libraries of OBJ files."""
 
+import os
 import re
 import warnings
 from dataclasses import dataclass, field
 
-from .files import Reader, beside, warn_of_open_end
-from .statements import fields, numbers, open_line, statements
+import numpy as np
+
+from .files import Reader, beside, warn, warn_of_open_end
+from .text import numbers, numeric, split_keyword, statements
 
 _VALUES = {"ka": 3, "kd": 3, "ks": 3, "ns": 1}
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
@@ -22,40 +25,41 @@ class Material:
     placement: tuple[float, ...] = (1, 1, 0, 0)  # The texture's scale and offset, in u and v.
 
 
-def read_library(file: str, text: str, read: Reader) -> dict[str, Material] | None:
+def read_libraries(file: str, text: str, read: Reader) -> list[dict[str, Material]]:
     """`text` follows `mtllib` in `file`. It is one name, perhaps with spaces, or several."""
-    problems = []
-    for names in ([text], text.split()):
-        try:
-            found = {path: read(path) for path in (beside(file, name) for name in names)}
-        except FileNotFoundError:
-            problems.append(f"Mtl file does not exist: {beside(file, text)}")
-        except OSError as error:
-            problems.append(f"{file} loads without its materials: {error}")
+    path = beside(file, text)
+    try:
+        return [_parse(read(path), path)]
+    except (OSError, ValueError) as error:
+        names = [x for x in re.split(r'(?i)(?<=\.mtl)"?\s+', text) if x]
+        names = names if len(names) > 1 or text.lower().endswith(".mtl") else text.split()
+        if len(names) > 1 and not os.path.exists(path):
+            return [found for name in names for found in read_libraries(file, name, read)]
+        if isinstance(error, FileNotFoundError):
+            warnings.warn(f"Mtl file does not exist: {path}", stacklevel=1)
         else:
-            return {name: m for path in found for name, m in _parse(found[path], path).items()}
-    warnings.warn(problems[0], stacklevel=1)
-    return None
+            warn(file, f"it loads without the materials of {path}: {error}")
+        return []
 
 
 def _parse(data: bytes, file: str) -> dict[str, Material]:
     materials: dict[str, Material] = {}
-    current = Material()
-    for number, keyword, rest in statements(data, file):
+    current, keyword = Material(), ""
+    for keyword, rest in map(split_keyword, statements(data).split("\n")):
         if keyword == "newmtl":
             materials[rest] = current = Material()
         elif keyword == "map_kd" and rest:
             name, current.placement = _parse_map(rest)
             current.texture_file = beside(file, name)
-        elif keyword in _VALUES:
-            words = fields(rest)
-            try:  # One number stands for a grey.
-                grey_or_colour = words * 3 if len(words) == 1 else words
-                current.values[keyword] = numbers(grey_or_colour, _VALUES[keyword])
-            except ValueError:
-                warnings.warn(f"{file}:{number}: skipped '{keyword} {rest[:60]}'", stacklevel=1)
+        elif count := _VALUES.get(keyword):
+            values = numbers(numeric(rest.encode(errors="replace")))[0]
+            values = (values.repeat(3) if len(values) == 1 else values)[:count]  # One is a grey.
+            if len(values) == count and (np.abs(values) < 1e38).all():
+                current.values[keyword] = values.tolist()
+            else:
+                warn(file, f"skipped '{keyword} {rest[:60]}'")
     # Many tools end a library without a line break, and a file name that is cut is not found.
-    if open_line(data).startswith("kd"):
+    if keyword == "kd":
         warn_of_open_end(file)
     return materials
 

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .files import decode_line
+from .files import warn
+from .text import decode, numbers, numeric
 
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _CODES = {"char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i", "uint": "I"}
-_CODES |= {"float": "f", "double": "d"}
-_CODES |= {np.dtype(code).name: code for code in "bBhHiIqQfd"}
+_CODES |= {"float": "f", "double": "d"} | {np.dtype(code).name: code for code in "bBhHiIqQfd"}
 
 
 class Lists(NamedTuple):
@@ -21,155 +21,124 @@ class Lists(NamedTuple):
 
 
 Table = dict[str, NDArray[Any] | Lists]  # Columns by property name.
+# By name: the type's code, as `struct` and NumPy both write it, after that of a list's length.
+_Properties = dict[str, str]
 
 
-class _Property(NamedTuple):
-    code: str  # Its type, as `struct` and NumPy both write it.
-    length_code: str | None  # For a list.
-
-
-class _Element(NamedTuple):
-    rows: int
-    properties: dict[str, _Property]
-
-
-def parse_elements(data: bytes) -> tuple[dict[str, Table], list[str], bool]:
+def parse_elements(data: bytes, file: str) -> tuple[dict[str, Table], list[str], bool]:
     """The tables by element name, the comments, and whether text ends without a line break."""
     data = data.removeprefix(b"\xef\xbb\xbf").lstrip()
-    first_line = re.match(rb"ply[ \t]*(\r\n|\n|\r)", data, re.IGNORECASE)
-    if not first_line:
+    if not (first_line := re.match(rb"(?i)ply[ \t]*(\r\n|\n|\r)", data)):
         raise ValueError("not a PLY file, which would start with the line 'ply'")
     # A binary body may itself begin with a line feed, so a lone CR counts only in a file of them.
     newline = rb"\r" if first_line[1] == b"\r" else rb"\r?\n"
-    end = re.search(rb"[\r\n][ \t]*end_header[ \t]*(?:" + newline + rb"|\Z)", data)
-    if not end:
+    if not (end := re.search(rb"(?i)[\r\n][ \t]*end_header[ \t]*(?:" + newline + rb"|\Z)", data)):
         raise ValueError("the file ends inside its header")
-    header = [decode_line(line) for line in data[first_line.end() : end.start()].splitlines()]
-    encoding, elements, comments = _parse_header(header)
+    encoding, elements, comments = _parse_header(data[first_line.end() : end.start()], file)
     body, text = data[end.end() :], encoding == "ascii"
     if text:  # From here on it is a binary file of doubles.
-        body = np.fromiter(
-            map(float, body.decode("ascii", "replace").split()), np.float64
-        ).tobytes()
-
+        values, unreadable = numbers(words := numeric(body.replace(b"\r", b"\n")))
+        if len(unreadable):
+            raise ValueError(f"{decode(words.split()[unreadable[0]][:60])!r} is not a number")
+        body = values.tobytes()
     tables, offset = {}, 0
-    for name, element in elements.items():
-        stored = {
-            key: _Property("d", kind.length_code and "d") if text else kind
-            for key, kind in element.properties.items()
-        }
+    for name, (rows, properties) in elements.items():
+        stored = {key: "d" * len(codes) if text else codes for key, codes in properties.items()}
         try:
-            table, offset = _read_table(body, offset, element.rows, stored, _BYTE_ORDERS[encoding])
-            tables[name] = {
-                key: _typed(table[key], x.code) for key, x in element.properties.items()
-            }
-        except (EOFError, struct.error):
-            raise ValueError(
-                f"the file ends before the {element.rows} rows of '{name}' that its header promises"
-            ) from None
-        except ValueError as error:
-            raise ValueError(f"element '{name}' {error}") from None
+            table, offset = _read_table(body, offset, rows, stored, _BYTE_ORDERS[encoding])
+        except struct.error:
+            raise ValueError(f"the file ends before the {rows} rows of '{name}'") from None
+        tables[name] = {key: _typed(table[key], codes[-1]) for key, codes in properties.items()}
     if body[offset:] if text else body[offset:].strip():
         raise ValueError("there is more data than the header describes")
     return tables, comments, text and not data[-1:].isspace()
 
 
-def _parse_header(header: list[str]) -> tuple[str, dict[str, _Element], list[str]]:
+def _parse_header(
+    header: bytes, file: str
+) -> tuple[str, dict[str, tuple[int, _Properties]], list[str]]:
     encoding, comments = None, []
-    elements: dict[str, _Element] = {}
-    properties: dict[str, _Property] | None = None
-    for line in header:
-        match line.split():
+    elements: dict[str, tuple[int, _Properties]] = {}
+    properties: _Properties = {}
+    for line in map(decode, header.splitlines()):
+        match line.lower().split():
             case [] | ["obj_info", *_]:
                 pass
             case ["comment", *_]:
-                comments.append(line.strip().removeprefix("comment").strip())
+                comments.append(line.strip()[len("comment") :].strip())
             case ["format", name, _] if name in _BYTE_ORDERS and encoding is None:
                 encoding = name
             case ["element", name, rows] if rows.isdecimal() and name not in elements:
-                properties = {}
-                elements[name] = _Element(int(rows), properties)
-            case ["property", *kind, name] if properties is not None and name not in properties:
-                properties[name] = _parse_property(kind, line)
-            case _:
+                elements[name] = int(rows), (properties := {})
+            case ["property", *kind, name] if elements and name not in properties:
+                types = kind[1:] if kind[:1] == ["list"] and len(kind) == 3 else [" ".join(kind)]
+                if not set(types) <= set(_CODES):
+                    raise ValueError(f"the header line '{line[:60]}' has an unknown type")
+                properties[name] = "".join(_CODES[each] for each in types)
+            case ["format" | "element" | "property", *_]:
                 raise ValueError(f"the header line '{line[:60]}' is invalid, misplaced or repeated")
+            case _:
+                warn(file, f"skipped the header line {line[:60]!r}")
     if encoding is None:
         raise ValueError("the header has no 'format' line")
     return encoding, elements, comments
 
 
-def _parse_property(kind: list[str], line: str) -> _Property:
-    match kind:
-        case [name] if name in _CODES:
-            return _Property(_CODES[name], None)
-        case ["list", length, name] if length in _CODES and name in _CODES:
-            return _Property(_CODES[name], _CODES[length])
-    raise ValueError(f"the header line '{line[:60]}' has an unknown type")
-
-
 def _read_table(
-    body: bytes, offset: int, rows: int, properties: dict[str, _Property], order: str
+    body: bytes, offset: int, rows: int, properties: _Properties, order: str
 ) -> tuple[Table, int]:
     """Also gives the offset after the table."""
-    if not properties:
-        return {}, offset
-    shortest = sum(struct.calcsize(order + (x.length_code or x.code)) for x in properties.values())
-    if rows * shortest > len(body) - offset:
-        raise EOFError
-    # Nearly always, every row's lists are as long as the first row's, and NumPy can do the rest.
     first, end = _walk(body, offset, min(rows, 1), properties, order)
-    if rows < 2:
+    if rows < 2 or not properties:
         return first, end
-    if rows * (end - offset) > len(body) - offset:
-        return _walk(body, offset, rows, properties, order)
+    # Nearly always, every row's lists are as long as the first row's, and NumPy can do the rest.
+    lists = {name: column for name, column in first.items() if isinstance(column, Lists)}
     layout: list[Any] = []
-    for name, (code, length_code) in properties.items():
-        if length_code and isinstance(column := first[name], Lists):
-            layout += (
-                (f"{name} length", order + length_code),
-                (name, order + code, column.values.shape),
-            )
-        else:
-            layout.append((name, order + code))
-    records = np.frombuffer(body, np.dtype(layout), rows, offset)
-    table: Table = {name: records[name] for name in properties}
-    for name, column in first.items():
-        if isinstance(column, Lists):
-            if (records[f"{name} length"] != column.lengths).any():
-                return _walk(body, offset, rows, properties, order)
-            table[name] = Lists(column.lengths.repeat(rows), records[name].ravel())
-    return table, offset + records.nbytes
+    for name, codes in properties.items():
+        layout += [(f"{name} length", order + codes[0])] * (name in lists)
+        layout.append((name, order + codes[-1], lists[name].values.shape if name in lists else ()))
+    if rows * (end - offset) <= len(body) - offset:
+        records = np.frombuffer(body, np.dtype(layout), rows, offset)
+        if all((records[f"{name} length"] == x.lengths).all() for name, x in lists.items()):
+            table: Table = {name: records[name] for name in properties}
+            for name, column in lists.items():
+                table[name] = Lists(column.lengths.repeat(rows), records[name].ravel())
+            return table, offset + records.nbytes
+    return _walk(body, offset, rows, properties, order)
 
 
 def _walk(
-    body: bytes, offset: int, rows: int, properties: dict[str, _Property], order: str
+    body: bytes, offset: int, rows: int, properties: _Properties, order: str
 ) -> tuple[Table, int]:
     """Reads one row at a time."""
-    values: dict[str, list[float]] = {name: [] for name in properties}
-    lengths: dict[str, list[int]] = {name: [] for name in properties}
+    if rows * sum(struct.calcsize(order + x[0]) for x in properties.values()) > len(body) - offset:
+        raise struct.error
+    found: dict[str, tuple[list[int], list[float]]] = {name: ([], []) for name in properties}
     for _ in range(rows):
-        for name, (code, length_code) in properties.items():
+        for name, codes in properties.items():
             length = 1
-            if length_code:
-                (length,) = struct.unpack_from(order + length_code, body, offset)
-                offset += struct.calcsize(order + length_code)
+            if len(codes) == 2:
+                (length,) = struct.unpack_from(order + codes[0], body, offset)
+                offset += struct.calcsize(order + codes[0])
                 if length < 0 or length % 1 != 0:
-                    raise ValueError(f"has a list of length {length}")
-                lengths[name].append(length := int(length))
-            layout = f"{order}{length}{code}"
-            values[name] += struct.unpack_from(layout, body, offset)
-            offset += struct.calcsize(layout)
+                    raise ValueError(f"a list of '{name}' has the length {length}")
+                found[name][0].append(length := int(length))
+            found[name][1].extend(
+                struct.unpack_from(row := f"{order}{length}{codes[-1]}", body, offset)
+            )
+            offset += struct.calcsize(row)
     table: Table = {}
-    for name, (code, length_code) in properties.items():
-        column = np.array(values[name], code)
-        table[name] = Lists(np.array(lengths[name], np.int64), column) if length_code else column
+    for name, (lengths, values) in found.items():
+        column = np.array(values, (codes := properties[name])[-1])
+        table[name] = Lists(np.array(lengths, np.int64), column) if len(codes) == 2 else column
     return table, offset
 
 
 def _typed(column: NDArray[Any] | Lists, code: str) -> NDArray[Any] | Lists:
-    values = column.values if isinstance(column, Lists) else column
-    with np.errstate(invalid="ignore", over="ignore"):
-        typed = values.astype(code)
-    if typed.dtype.kind != "f" and (wrong := values[typed != values]).size:
-        raise ValueError(f"holds {wrong[0]} where the header says {typed.dtype}")
-    return Lists(column.lengths, typed) if isinstance(column, Lists) else typed
+    """Floats stay as precise as they were written, whatever the header calls them."""
+    if isinstance(column, Lists):
+        return Lists(column.lengths, np.asarray(_typed(column.values, code)))
+    typed = column.astype(column.dtype.char if code in "fd" else code)
+    if code not in "fd" and (wrong := column[typed != column]).size:
+        raise ValueError(f"it holds {wrong[0]} where the header says {typed.dtype}")
+    return typed

@@ -1,68 +1,97 @@
-"""The public readers of meshes and images."""
+"""The public readers of meshes, point clouds and images."""
 
+import functools
 import io
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from .files import reading
+from .geometry import Geometry
 from .gltf import read_gltf
 from .images import decode_image
-from .mesh import Mesh, make_mesh
+from .libraries import library
+from .mesh import Mesh, PointCloud, make_cloud, make_mesh
 from .obj import read_obj
 from .ply import read_ply
 
+T = TypeVar("T")
 
-def read_mesh(path: str | os.PathLike[str]) -> Mesh:
+
+def read_mesh(path: str | os.PathLike[str], *, dtype: torch.dtype = torch.float32) -> Mesh:
     """Reads an OBJ with its MTL, a PLY, a glTF or a GLB file; with trimesh, also an STL.
 
     Vertices are never merged, split or reordered. A polygon of n corners becomes n - 2 triangles
     that cover it, also if it is concave. A glTF scene becomes one mesh, in world coordinates.
 
-    A damaged file raises a `ValueError` that names it and the cause. A material or texture that
-    cannot be had gives a warning, and the mesh loads without it.
+    A damaged file raises a `ValueError` that names it and the cause. A flaw in one part, such as a
+    missing texture or a NaN, gives a warning, and the rest loads.
+
+    Args:
+        dtype: Of the vertices. Map coordinates need float64, and give a warning without it.
     """
-    file = os.fsdecode(path)
-    read = _READERS.get(Path(file).suffix.lower())
-    if read is None:
-        raise ValueError(f"{file}: a mesh's name must end in one of {', '.join(_READERS)}")
-    with np.errstate(all="ignore"):  # What is not finite is refused at the end.
-        return read(Path(file).read_bytes(), file)
+    readers: dict[str, Callable[[bytes, str], Geometry]] = {".obj": read_obj, ".ply": read_ply}
+    readers |= {".gltf": read_gltf, ".glb": read_gltf, ".stl": _read_stl}
+    return _read(path, dtype, readers, make_mesh)
 
 
-def read_image(path: str | os.PathLike[str]) -> Tensor:
-    """Reads a PNG, JPEG, Radiance HDR or EXR file as float32 RGB [height, width, 3] on the CPU.
+def read_points(path: str | os.PathLike[str], *, dtype: torch.dtype = torch.float32) -> PointCloud:
+    """Reads the vertices of a PLY or OBJ file, with their normals and colours.
+
+    Errors, warnings and `dtype` are those of `read_mesh`.
+    """
+    without_materials = functools.partial(read_obj, with_materials=False)
+    return _read(path, dtype, {".obj": without_materials, ".ply": read_ply}, make_cloud)
+
+
+def read_image(
+    path: str | os.PathLike[str], *, channels: int | str = 3, normalize: bool = True
+) -> Tensor:
+    """Reads a PNG, JPEG, TIFF, HDR, EXR or other image as float32 [height, width, channels].
 
     The top row comes first, after any EXIF orientation. That suits `Mesh.uvs` and panoramas, while
-    rendered images have the bottom row first. Integers of 8 or 16 bits are scaled to [0, 1], and
-    floats are kept. No colour space is converted: as a rule, PNG and JPEG are sRGB-encoded, and HDR
-    and EXR are linear. Grey is repeated in each channel, and alpha is dropped.
+    rendered images have the bottom row first. No colour space is converted: as a rule, PNG and JPEG
+    are sRGB-encoded, and HDR and EXR are linear.
 
     A damaged file raises a `ValueError` that names it and the cause.
+
+    Args:
+        channels: 3 for RGB, in which grey is repeated. 4 adds alpha, which is opaque if the file
+            has none. 1 is for an image without colour, such as a depth map. A name such as "Z"
+            gives that one channel.
+        normalize: Whether integers are scaled to [0, 1]. Pass False for depths in millimetres and
+            for labels. Floats are always kept.
     """
+    if not isinstance(channels, str) and (type(channels) is not int or channels not in (1, 3, 4)):
+        raise ValueError(f"`channels` must be 1, 3, 4 or the name of a channel, got {channels!r}")
     file = os.fsdecode(path)
-    return torch.from_numpy(decode_image(Path(file).read_bytes(), file))
+    data = Path(file).read_bytes()
+    return torch.from_numpy(decode_image(data, file, channels, normalize, upright=True))
 
 
-def _read_stl(data: bytes, file: str) -> Mesh:
+def _read(
+    path: str | os.PathLike[str],
+    dtype: torch.dtype,
+    readers: dict[str, Callable[[bytes, str], Geometry]],
+    make: Callable[[Geometry, str, Any], T],
+) -> T:
+    if dtype not in (torch.float32, torch.float64):
+        raise ValueError(f"`dtype` must be torch.float32 or torch.float64, got {dtype!r}")
+    with reading(file := os.fsdecode(path)):
+        if (read := readers.get(Path(file).suffix.lower())) is None:
+            raise ValueError(f"its name must end in one of {', '.join(readers)}")
+        return make(read(Path(file).read_bytes(), file), file, f"f{dtype.itemsize}")
+
+
+def _read_stl(data: bytes, file: str) -> Geometry:
+    trimesh = library("trimesh", "reading STL")
     try:
-        import trimesh
-    except ImportError:
-        raise ValueError(f"{file}: reading STL needs `pip install trimesh`") from None
-    try:
-        loaded: Any = trimesh.load(io.BytesIO(data), "stl", force="mesh", process=False)
-        return make_mesh(np.asarray(loaded.vertices), np.asarray(loaded.faces))
+        loaded = trimesh.load(io.BytesIO(data), "stl", force="mesh", process=False)
+        return Geometry(np.asarray(loaded.vertices), np.asarray(loaded.faces))
     except Exception as error:  # trimesh lets through whatever its parsers raise.
-        raise ValueError(f"{file}: not an STL mesh, or cut short ({error})") from error
-
-
-_READERS = {
-    ".obj": read_obj,
-    ".ply": read_ply,
-    ".gltf": read_gltf,
-    ".glb": read_gltf,
-    ".stl": _read_stl,
-}
+        raise ValueError(f"not an STL mesh, or cut short ({error})") from error

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 import torch
 
@@ -16,7 +18,8 @@ def test_every_device_is_tried(capsys):
 
 
 @pytest.mark.gpu
-def test_all_is_well_on_the_gpus(capsys):
+def test_all_is_well_on_the_gpus(monkeypatch, capsys):
+    monkeypatch.setattr(info, "FILE_TRIALS", {})
     assert main(["info"]) == 0
     assert f"cuda:{torch.cuda.device_count() - 1} " in capsys.readouterr().out
 
@@ -37,3 +40,26 @@ def test_a_wrong_result_is_noticed(monkeypatch, capsys):
     monkeypatch.setattr(situ3d, "interpolate", lambda values, *_: 0 * values)
     assert main(["info"]) == 1
     assert "On cpu: a gradient is [0.0, 0.0, 0.0]" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("module", "package", "kind"),
+    [
+        ("PIL.Image", "pillow", "PNG"),
+        ("OpenImageIO", "OpenImageIO", "HDR"),
+        ("mapbox_earcut", "mapbox_earcut", "OBJ"),
+    ],
+)
+def test_a_file_of_each_library_is_tried(monkeypatch, capsys, module, package, kind):
+    pytest.importorskip(module)
+    main(["info"])
+    assert f"{kind:<10} files can be read" in capsys.readouterr().out
+    monkeypatch.setitem(sys.modules, module, None)
+    assert main(["info"]) == 1
+    assert f"pip install {package}" in capsys.readouterr().out
+
+
+def test_a_misread_file_is_noticed(monkeypatch, capsys):
+    monkeypatch.setattr(situ3d, "read_image", lambda _: torch.zeros(1))
+    assert main(["info"]) == 1
+    assert "Problem: HDR files: a trial gave [0.0]" in capsys.readouterr().out

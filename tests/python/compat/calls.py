@@ -104,6 +104,7 @@ MESH_TOOLS = {
     **dict(vert_offsets_packed=rand(10, 3), scale=rand(2), face_indices=[[zeros(1)]] * 2),
     **dict(maps=rand(2, 4, 4, 3), verts_uvs=rand(2, 5, 2), device="cpu", return_nn=True),
     "corresponding_points_alignment": dict(weights=rand(2, 5), estimate_scale=True),
+    "Pointclouds": dict(normals=CLOUD, features=rand(2, 5, 4)),
     "list_to_padded": dict(x=[CLOUD[0], CLOUD[1, :4]], pad_size=[6, 3]),
     "list_to_packed": dict(x=list(CLOUD)),
     "packed_to_list": dict(x=rand(9, 3)),
@@ -117,6 +118,7 @@ FILES = {
     **each("save_obj save_ply", dict(f=Path("saved.obj"))),
     "load_ply": dict(f=PLY),
     "save_mesh": dict(path=Path("saved.ply")),
+    "save_pointcloud": dict(data=structures.Pointclouds(CLOUD[:1]), path=Path("saved.ply")),
 }
 RENDERER = {
     **MESH_TOOLS,

@@ -17,8 +17,8 @@ from situ3d.compat.pytorch3d.io import (
     save_obj,
     save_ply,
 )
-from situ3d.compat.pytorch3d.renderer import TexturesVertex
-from situ3d.compat.pytorch3d.structures import Meshes
+from situ3d.compat.pytorch3d.renderer import TexturesAtlas, TexturesUV, TexturesVertex
+from situ3d.compat.pytorch3d.structures import Meshes, Pointclouds
 
 VERTS = [[0, 0, 3], [1, 0, 0], [1, 1, 0.5], [0, 2, 0]]
 OBJ = """mtllib sub\\a.mtl
@@ -76,8 +76,8 @@ def test_what_is_missing_is_named(model):
     with pytest.warns(UserWarning, match="invalid indices"):
         load_obj(io.StringIO("v 0 0 0\nf 1 1 2"), False)
     model.write_text("v 0 0 0\nvt 0 0\nf 1/1 1/1 1")
-    with pytest.raises(ValueError, match=r"a.obj:3: .* only some corners"):
-        load_obj(model)
+    with pytest.warns(UserWarning, match=r"a.obj: only some corners"):
+        assert load_obj(model, False)[1].textures_idx.tolist() == [[-1] * 3]
 
 
 def test_an_obj_survives_saving(model):
@@ -166,7 +166,6 @@ def test_a_truncated_ply_is_refused(encoding):
         (b"float y", b"float w", "x, y and z"),
         (b"float y", b"real y", "unknown type"),
         (b"3\t2\t0\t1", b"3\t2\t0.5\t1", "holds 0.5 where the header says int32"),
-        (b"3\t2\t0\t1", b"2\t2\t0", "at least 3"),
         (b"\t0.5", b"\t0,5", "0,5"),
     ],
 )
@@ -176,11 +175,11 @@ def test_a_broken_ply_is_refused(tmp_path, old, new, message):
         load_ply(tmp_path / "broken.ply")
 
 
-def test_polygons_are_fans_in_the_order_of_pytorch3d():
-    dart = "v 0 0 0\nv 2 1 0\nv 4 0 0\nv 2 4 0\nf 1 2 3 4"
-    assert load_obj(io.StringIO(dart), False)[1].verts_idx.tolist() == [[0, 1, 2], [0, 2, 3]]
-    _, faces = load_ply(io.BytesIO(ply("ascii", [[0, 1, 2, 3], [3, 2, 1, 0]])))
-    assert faces.tolist() == [[0, 1, 2], [3, 2, 1], [0, 2, 3], [3, 1, 0]]
+def test_convex_polygons_are_fans_in_the_order_of_pytorch3d():
+    kite = "v 0 0 0\nv 2 -1 0\nv 4 0 0\nv 2 4 0\nf 1 2 3 4"
+    assert load_obj(io.StringIO(kite), False)[1].verts_idx.tolist() == [[0, 1, 2], [0, 2, 3]]
+    _, faces = load_ply(io.BytesIO(ply("ascii", [[0, 1, 2, 3], [2, 1, 0, 3]])))
+    assert faces.tolist() == [[0, 1, 2], [2, 1, 0], [0, 2, 3], [2, 0, 3]]
 
 
 def test_a_textured_ply(model):
@@ -207,3 +206,105 @@ def test_a_ply_survives_saving(tmp_path, device, binary):
     loaded = IO().load_mesh(tmp_path / "a.ply", device=device)
     assert_close((loaded.verts_normals_padded(), loaded.faces_padded()), (normals, faces))
     assert_close(loaded.textures.verts_features_padded(), (colors * 255).round() / 255)
+
+
+FORMATS = [("a.obj", None), ("a.ply", True), ("a.ply", False)]
+CORNERS, FACES = torch.tensor(VERTS), torch.tensor([[2, 0, 1], [3, 2, 1]])
+UVS, UV_FACES = (
+    torch.tensor([[0.25, 0.5], [0.75, 0.5], [0.5, 1]]),
+    torch.tensor([[2, 1, 0], [0, 1, 2]]),
+)
+
+
+def test_every_loader_leaves_the_notch_of_a_polygon_open(tmp_path):
+    pytest.importorskip("mapbox_earcut")
+    outline = ["0 0 0", "3 0 0", "3 3 0", "2 3 0", "2 1 0", "1 1 0", "1 3 0", "0 3 0"]
+    (obj := tmp_path / "u.obj").write_text("v " + "\nv ".join(outline) + "\nf 1 2 3 4 5 6 7 8\n")
+    (scan := tmp_path / "u.ply").write_text(
+        "ply\nformat ascii 1.0\nelement vertex 8\n"
+        + "".join(f"property float {axis}\n" for axis in "xyz")
+        + "element face 1\nproperty list uchar int vertex_indices\nend_header\n"
+        + "\n".join([*outline, "8 0 1 2 3 4 5 6 7\n"])
+    )
+    verts, faces, _ = load_obj(obj, False)
+    meshes = [Meshes([verts], [faces.verts_idx]), Meshes(*([x] for x in load_ply(scan)))]
+    meshes += (
+        load_objs_as_meshes([obj], None, False),
+        IO().load_mesh(obj, False),
+        IO().load_mesh(scan),
+    )
+    assert [mesh.faces_areas_packed().sum().item() for mesh in meshes] == [7] * 5
+
+
+def test_uvs_are_saved_without_an_image():
+    save_obj(text := io.StringIO(), CORNERS, FACES, verts_uvs=UVS, faces_uvs=UV_FACES)
+    _, faces, aux = load_obj(io.StringIO(text.getvalue()), False)
+    assert_close((aux.verts_uvs, faces.textures_idx), (UVS, UV_FACES))
+    with pytest.warns(UserWarning, match="without a texture"):
+        save_obj(text, CORNERS, FACES, texture_map=torch.ones(1, 1, 3))
+
+
+@pytest.mark.parametrize(("name", "binary"), FORMATS)
+def test_textures_survive_every_format(tmp_path, name, binary):
+    image = torch.tensor([[[1, 0, 0.2]], [[0, 0.4, 1]]])
+    for textures in TexturesVertex([CORNERS / 4]), TexturesUV([image], [UV_FACES], [UVS]):
+        IO().save_mesh(Meshes([CORNERS], [FACES], textures), tmp_path / name, binary, other=True)
+        loaded = IO().load_mesh(tmp_path / name, other=True)
+        assert type(loaded.textures) is type(textures)
+        faces = [FACES] if isinstance(textures, TexturesVertex) else []
+        found, saved = (x.faces_verts_textures_packed(*faces) for x in (loaded.textures, textures))
+        assert_close(found, saved)
+
+
+@pytest.mark.parametrize(("name", "binary"), FORMATS)
+def test_what_a_format_cannot_hold_is_named(tmp_path, name, binary):
+    for textures, message in [
+        (TexturesAtlas([torch.ones(2, 1, 1, 3)]), "TexturesAtlas"),
+        (TexturesVertex([torch.ones(4, 5)]), "5 channels"),
+        (TexturesUV([torch.ones(2, 2, 5)], [UV_FACES], [UVS]), "RGB map"),
+    ]:
+        with pytest.warns(UserWarning, match=message):
+            IO().save_mesh(Meshes([CORNERS], [FACES], textures), tmp_path / name, binary)
+    assert len(read_mesh_quietly(tmp_path / name).uvs) >= 3
+
+
+def read_mesh_quietly(path, **options):
+    """PyTorch3D ends an OBJ without a line break, of which `read_mesh` warns."""
+    if path.suffix == ".obj":
+        path.write_text(path.read_text() + "\n")
+    return read_mesh(path, **options)
+
+
+def test_an_obj_keeps_given_normals(tmp_path):
+    IO().save_mesh(Meshes([CORNERS], [FACES], verts_normals=[-CORNERS]), tmp_path / "a.obj")
+    _, faces, aux = load_obj(tmp_path / "a.obj", False)
+    assert_close(aux.normals[faces.normals_idx], -CORNERS[FACES])
+
+
+@pytest.mark.parametrize(("name", "binary"), FORMATS)
+def test_tiny_and_distant_meshes_keep_their_shape(tmp_path, name, binary):
+    IO().save_mesh(Meshes([CORNERS * 1e-7], [FACES]), tmp_path / name, binary)
+    assert torch.equal(IO().load_mesh(tmp_path / name, False).verts_packed(), CORNERS * 1e-7)
+    distant = CORNERS.double() / 10 + 5.1e6
+    IO().save_mesh(Meshes([distant], [FACES]), tmp_path / name, binary)
+    vertices = read_mesh_quietly(tmp_path / name, dtype=torch.float64).vertices
+    assert_close(vertices, distant, rtol=0, atol=1e-6)
+    with pytest.warns(UserWarning, match=f"{name}: .*float64"):
+        IO().load_mesh(tmp_path / name, False)
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_a_cloud_survives_saving(tmp_path, device, binary):
+    points, normals, colors = torch.rand(3, 1, 5, 3, device=device)
+    IO().save_pointcloud(Pointclouds(points, normals, colors), tmp_path / "a.ply", binary, other=1)
+    loaded = IO().load_pointcloud(tmp_path / "a.ply", device)
+    assert_close(loaded.get_cloud(0), (points[0], normals[0], colors[0]))
+    IO().save_pointcloud(Pointclouds(points), tmp_path / "a.ply", binary)
+    assert IO().load_pointcloud(tmp_path / "a.ply").get_cloud(0)[1:] == (None, None)
+
+
+def test_float_features_beyond_white_are_kept_with_a_warning(tmp_path):
+    features = torch.tensor([[[255, 127.5, 51]] * 4])
+    IO().save_pointcloud(Pointclouds(CORNERS[None], None, features), tmp_path / "a.ply")
+    with pytest.warns(UserWarning, match="white at 255"):
+        assert_close(IO().load_pointcloud(tmp_path / "a.ply").features_padded(), features)

@@ -36,7 +36,7 @@ try:
     driver_started = ctypes.CDLL("libcuda.so.1").cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0
 except OSError:
     driver_started = False
-print(driver_started, torch.cuda.is_initialized(), "cv2" in sys.modules)
+print(driver_started, torch.cuda.is_initialized(), "OpenImageIO" in sys.modules)
 """)
     assert output == "False False False"
 

@@ -116,4 +116,5 @@ def test_mutated_files(tmp_path, request, target):
         assert message is None or message.startswith(str(tmp_path / "a."))
         assert time.process_time() - began < 5
         assert tracemalloc.get_traced_memory()[1] < 2**25
-    assert 0 < refusals < CASES
+    # A flaw in a library of materials never stops the mesh.
+    assert refusals == 0 if target == "mtl" else 0 < refusals < CASES

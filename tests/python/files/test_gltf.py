@@ -125,7 +125,6 @@ def test_sparse_values_fans_and_placed_textures(read):
         ("buffers", 0, {"byteLength": 2**40}, "cut short"),
         ("bufferViews", 1, {"byteLength": 21}, "past the end"),
         ("accessors", 0, {"count": 2**40}, "cannot hold"),
-        ("accessors", 1, {"count": 3}, "differ in length"),
         ("accessors", 3, {"byteOffset": 12}, "vertex that it does not have"),
         ("nodes", 2, {"children": [1]}, "its own ancestor"),
         ("nodes", 2, {"mesh": -1}, r"meshes\[-1\]"),
@@ -142,6 +141,40 @@ def test_a_broken_file_is_refused(read, kind, index, changes, message):
 def test_a_missing_image_is_named(read):
     with pytest.warns(UserWarning, match="a.glb .*gone.png"):
         assert read("images", 0, uri="gone.png").materials[0].texture is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "index", "changes", "lost"),
+    [
+        ("accessors", 1, {"count": 3}, "uvs"),
+        ("accessors", 2, {"bufferView": 9}, "colors"),
+        ("textures", 0, {"source": 5}, "texture"),
+        ("materials", 1, {"pbrMetallicRoughness": []}, "texture"),
+    ],
+)
+def test_a_flaw_in_one_part_leaves_the_rest(read, kind, index, changes, lost):
+    whole = read(None, None)
+    with pytest.warns(UserWarning, match="a.glb loads without"):
+        mesh = read(kind, index, **changes)
+    assert_close((mesh.vertices, mesh.faces), (whole.vertices, whole.faces))
+    parts = {"uvs": mesh.uvs, "colors": mesh.colors, "texture": mesh.materials[0].texture}
+    assert [name for name, part in parts.items() if part is None] == [lost]
+
+
+def test_primitives_without_positions_or_a_whole_face_are_skipped(read):
+    primitives = [{"attributes": {"COLOR_0": 2}}, {"attributes": {"POSITION": 0}}]
+    with pytest.warns(UserWarning, match="no POSITION|fewer than 3 corners") as said:
+        assert read("meshes", 0, primitives=primitives).faces.tolist() == [[0, 1, 2], [4, 6, 5]]
+    assert len(said) == 2
+
+
+def test_a_scene_placed_on_the_globe(read, tmp_path):
+    with pytest.warns(UserWarning, match="a.glb: .*float64"):
+        read(
+            None, None, nodes=[{"mesh": 0, "translation": [6e7 + 0.3] * 3}], scenes=[{"nodes": [0]}]
+        )
+    vertices = read_mesh(tmp_path / "a.glb", dtype=torch.float64).vertices
+    assert (vertices - vertices[0]).tolist() == SQUARE
 
 
 def test_a_truncated_file_is_refused(tmp_path):

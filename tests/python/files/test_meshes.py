@@ -172,6 +172,7 @@ def test_what_is_missing_is_named(model, suffix, content, message):
 )
 @pytest.mark.parametrize("axis", [0, 1, 2])
 def test_concave_polygons_are_covered_exactly(tmp_path, outline, area, axis):
+    pytest.importorskip("mapbox_earcut")
     points = [np.roll([0, int(x), int(y)], axis) for x, y in outline.split()]
     turns = [np.roll(np.arange(len(points)) + 1, shift) for shift in range(len(points))]
     rows = [("v", *point) for point in points]
@@ -188,14 +189,16 @@ def test_concave_polygons_are_covered_exactly(tmp_path, outline, area, axis):
         ("", "no faces"),
         ("v 0 0\n", ":1: cannot read"),
         ("v 0,5 0 0\n", ":1: cannot read"),
-        ("v 0 0 0 1 1\n", ":1: cannot read"),
-        ("v 0 0 0\nf 1 1\n", ":2: cannot read"),
+        ("v 0 0 \\\n0\nf 1 1 1.5\n", ":3: cannot read"),
+        ("v 0 0 0\nf 1 1 -2\n", ":2: cannot read"),
+        ("v 0 0 0\nf 1 1 1-1\n", ":2: cannot read"),
+        ("v 0 0 0\nf 1 1 - 1\n", ":2: cannot read"),
+        ("v 0 0 0\nf /1 1 1 1\n", ":2: cannot read"),
+        ("v 0 0 0\nf 1 1 1/1/1/1\n", ":2: cannot read"),
         ("v 0 0 0\nf 0 1 1\n", ":2: cannot read"),
         ("v 0 0 0\nf 1 1 2\n", "vertex that is not in the file"),
-        ("v 0 0 0\nf 1/1 1/1 1/1\n", "texture coordinate"),
         ("v nan 0 0\nf 1 1 1\n", "not finite"),
         ("v 0 0 0\nf 1 1 1\n\0\0\0\0", ":3: holds zero bytes"),
-        ("v 0 0 0\nf 1 1 1\nsurf 0 1 0 1 1 1\n", "free-form"),
     ],
 )
 def test_a_broken_obj_is_refused(tmp_path, text, message):

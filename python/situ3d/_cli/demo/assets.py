@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from situ3d._io.geometry import Geometry
 from situ3d._io.mesh import Mesh, make_mesh
 
 Array = NDArray[np.float32]
@@ -28,12 +29,13 @@ def knot(rings: int = 192, sides: int = 24) -> Mesh:
     row, column = np.mgrid[:sides, :rings].reshape(2, -1, 1)
     rows, columns = row + np.array([0, 1, 0, 0, 1, 1]), column + np.array([0, 0, 1, 1, 0, 1])
     v, u = np.mgrid[: sides + 1, : rings + 1]
-    return make_mesh(
+    tube = Geometry(
         vertices.reshape(-1, 3).astype(np.float32),
         (rows % sides * rings + columns % rings).reshape(-1, 3).astype(np.int32),
         np.stack([u / rings, v / sides], -1).reshape(-1, 2).astype(np.float32),
         (rows * (rings + 1) + columns).reshape(-1, 3).astype(np.int32),
     )
+    return make_mesh(tube)
 
 
 def with_spherical_uvs(mesh: Mesh) -> Mesh:

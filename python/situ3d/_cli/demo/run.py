@@ -14,7 +14,7 @@ from tqdm import trange
 import situ3d
 from situ3d._io.images import write_png
 from situ3d._io.mesh import Mesh
-from situ3d._io.obj import write_obj
+from situ3d._io.write import write_obj
 
 from . import assets
 from .ranks import Ranks
@@ -131,8 +131,8 @@ def _load_mesh(path: Path | None) -> Mesh:
         return assets.knot()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        mesh = situ3d.read_mesh(path)
-    corners = mesh.vertices[mesh.faces].double()
+        mesh = situ3d.read_mesh(path, dtype=torch.float64)
+    corners = mesh.vertices[mesh.faces]
     if not torch.linalg.cross(*corners.diff(dim=1).unbind(1)).any():
         raise ValueError(f"{path}: none of its faces has any area")
     notes = [str(warning.message) for warning in caught]

@@ -15,7 +15,7 @@ from .._textures.maps import sample_maps
 
 def bake_atlas(
     obj: Obj,
-    face_materials: NDArray[np.int32],
+    face_materials: NDArray[np.int64],
     looks: Sequence[tuple[Tensor | None, Tensor | None]],
     side: int,
     wrap: str | None,

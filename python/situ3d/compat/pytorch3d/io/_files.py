@@ -3,6 +3,7 @@
 import io
 import os
 import warnings
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -10,7 +11,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from situ3d._io.files import read_file, replace_file
+from situ3d._io.files import replace_file
+from situ3d._io.geometry import loses_shape
+from situ3d._io.write import exact_format
 from situ3d._runtime.arguments import integer
 
 from ..._error_types import ArgumentError
@@ -35,7 +38,7 @@ def read(f: Any, path_manager: Any) -> bytes:
         data = f.read()
         return data.encode() if isinstance(data, str) else bytes(data)
     if path_manager is None:
-        return read_file(os.fsdecode(f))
+        return Path(os.fsdecode(f)).read_bytes()
     with path_manager.open(os.fsdecode(f), "rb") as file:
         return bytes(file.read())
 
@@ -51,6 +54,16 @@ def write(f: Any, data: bytes, path_manager: Any, *, is_text: bool = False) -> N
     else:
         with path_manager.open(os.fsdecode(f), "wb") as file:
             file.write(data)
+
+
+def write_beside(f: File, suffix: str, data: bytes, path_manager: Any) -> str:
+    """Saves a file of the same stem, and gives the name by which `f` can refer to it."""
+    if (path := path_of(f)) is None:
+        raise ArgumentError(
+            "`f` must have a name for the texture to be saved beside it, got a stream"
+        )
+    write(path := os.path.splitext(path)[0] + suffix, data, path_manager)
+    return os.path.basename(path)
 
 
 def table(name: str, value: Any, width: int, rows: int | None = None) -> NDArray[Any]:
@@ -69,9 +82,13 @@ def table(name: str, value: Any, width: int, rows: int | None = None) -> NDArray
     return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
 
 
-def number_format(decimal_places: int | None) -> str:
-    places = 6 if decimal_places is None else integer("decimal_places", decimal_places, 0, 1000)
-    return f"%.{places}f"
+def number_format(decimal_places: int | None, points: NDArray[Any]) -> str:
+    """By default six places, as in PyTorch3D, unless the points are too close together for that."""
+    if decimal_places is not None:
+        return f"%.{integer('decimal_places', decimal_places, 0, 1000)}f"
+    with np.errstate(all="ignore"):
+        exact = points.astype(np.float64)
+        return exact_format(points) if loses_shape(exact, exact.round(6)) else "%.6f"
 
 
 def warn_of_bad_indices(f: File, indices: NDArray[Any], count: int, lowest: int = 0) -> None:

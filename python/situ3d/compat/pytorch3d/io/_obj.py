@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from situ3d._io.files import read_texture
+from situ3d._io.files import read_texture, reading
+from situ3d._io.geometry import Geometry, narrowed
 from situ3d._io.images import encode_png
-from situ3d._io.obj import format_obj, parse_obj, read_materials
+from situ3d._io.obj import Obj, parse_obj, read_materials
+from situ3d._io.write import format_obj
 from situ3d._runtime.arguments import DeviceLike, integer
 
 from ..._error_types import ArgumentError
@@ -60,16 +63,36 @@ def load_obj(
     device: DeviceLike = "cpu",
     path_manager: Any = None,
 ) -> tuple[Tensor, Faces, Properties]:
-    """Vertices [V, 3] in the file's order, and triangles. Polygons become fans."""
+    """Vertices [V, 3] in the file's order, and triangles. Convex polygons become fans."""
+    options = load_textures, create_texture_atlas, texture_atlas_size, texture_wrap
+    return as_tensors(f, read_checked(f, path_manager), *options, device, path_manager)
+
+
+def read_checked(f: File, path_manager: Any) -> Obj:
+    data = _files.read(f, path_manager)
+    with reading(name := _files.name_of(f)):
+        obj = parse_obj(data, name)
+    _files.warn_of_bad_indices(f, obj.faces, len(obj.vertices))
+    _files.warn_of_bad_indices(f, obj.uv_faces, len(obj.uvs), -1)
+    _files.warn_of_bad_indices(f, obj.normal_faces, len(obj.normals), -1)
+    return obj
+
+
+def as_tensors(
+    f: File,
+    obj: Obj,
+    load_textures: bool,
+    create_texture_atlas: bool = False,
+    texture_atlas_size: int = 4,
+    texture_wrap: str | None = "repeat",
+    device: DeviceLike = "cpu",
+    path_manager: Any = None,
+) -> tuple[Tensor, Faces, Properties]:
     if texture_wrap not in ("repeat", "clamp", None):
         raise ArgumentError(
             f"`texture_wrap` must be 'repeat', 'clamp' or None, got {texture_wrap!r}"
         )
     name, read = _files.name_of(f), functools.partial(_files.read, path_manager=path_manager)
-    obj = parse_obj(read(f), name)
-    _files.warn_of_bad_indices(f, obj.faces, len(obj.vertices))
-    _files.warn_of_bad_indices(f, obj.uv_faces, len(obj.uvs), -1)
-    _files.warn_of_bad_indices(f, obj.normal_faces, len(obj.normals), -1)
     if load_textures and not obj.libraries:
         warnings.warn(f"No mtl file provided by {name}", stacklevel=3)
     materials = read_materials(obj, name, read) if load_textures else None
@@ -102,7 +125,8 @@ def load_obj(
     lists = obj.faces, obj.normal_faces, obj.uv_faces, face_materials
     normals, uvs = (tensor(rows) if len(rows) else None for rows in (obj.normals, obj.uvs))
     faces = Faces(*(tensor(rows, torch.int64) for rows in lists))
-    return tensor(obj.vertices), faces, Properties(normals, uvs, colors, images, atlas)
+    verts = tensor(narrowed(obj.vertices, name))
+    return verts, faces, Properties(normals, uvs, colors, images, atlas)
 
 
 @renaming(f="files")
@@ -120,23 +144,25 @@ def load_objs_as_meshes(
     if isinstance(files, (str, os.PathLike)):
         raise ArgumentError(f"`files` must be a list of files, got the one file {files!r}")
     options = load_textures, create_texture_atlas, texture_atlas_size, texture_wrap
-    meshes = []
-    for f in files:
-        verts, faces, aux = load_obj(f, *options, device, path_manager)
-        textures: TexturesBase | None = None
-        if aux.texture_atlas is not None:
-            textures = TexturesAtlas([aux.texture_atlas])
-        elif aux.texture_images and aux.verts_uvs is not None:
-            image, *others = aux.texture_images.values()
-            if any(other.data_ptr() != image.data_ptr() for other in others):
-                warnings.warn(
-                    f"{_files.name_of(f)} has several texture images, and every face gets the "
-                    "first. Pass `create_texture_atlas=True` to use them all.",
-                    stacklevel=3,
-                )
-            textures = TexturesUV([image.to(verts.device)], [faces.textures_idx], [aux.verts_uvs])
-        meshes.append(Meshes([verts], [faces.verts_idx], textures))
+    meshes = [as_meshes(f, *load_obj(f, *options, device, path_manager)) for f in files]
     return meshes[0] if len(meshes) == 1 else join_meshes_as_batch(meshes)
+
+
+def as_meshes(f: File, verts: Tensor, faces: Faces, aux: Properties) -> Meshes:
+    textures: TexturesBase | None = None
+    if aux.texture_atlas is not None:
+        textures = TexturesAtlas([aux.texture_atlas])
+    elif aux.texture_images and aux.verts_uvs is not None:
+        image, *others = aux.texture_images.values()
+        if any(other.data_ptr() != image.data_ptr() for other in others):
+            warnings.warn(
+                f"{_files.name_of(f)} has several texture images, and every face gets the "
+                "first. Pass `create_texture_atlas=True` to use them all.",
+                stacklevel=4,
+            )
+        uv_faces = faces.textures_idx.masked_fill(faces.textures_idx >= len(aux.verts_uvs), -1)
+        textures = TexturesUV([image.to(verts.device)], [uv_faces], [aux.verts_uvs])
+    return Meshes([verts], [faces.verts_idx], textures)
 
 
 @naming
@@ -173,26 +199,38 @@ def save_obj(
             ("faces_normals_idx", faces_normals_idx, 3, len(triangles)),
         )
     )
-    if not len(points) and not len(triangles):
-        warnings.warn("Empty 'verts' and 'faces' leave nothing to save", stacklevel=3)
-    _files.warn_of_bad_indices(f, triangles, len(points))
-    number, header, companions = _files.number_format(decimal_places), "", {}
-    if texture_map is None or uvs is None or uv_faces is None:
-        uvs = uv_faces = None
-    elif (path := _files.path_of(f)) is None:
-        raise ArgumentError(
-            "`f` must have a name for the texture to be saved beside it, got a stream"
-        )
-    elif 0 in texture_map.shape:
-        raise ArgumentError(f"`texture_map` must have a texel, got shape {list(texture_map.shape)}")
-    else:
-        base = os.path.splitext(path)[0]
-        stem = os.path.basename(base)
-        header = f"\nmtllib {stem}.mtl\nusemtl mesh\n\n"
-        companions[f"{base}.png"] = encode_png(texture_map.float().numpy(force=True))
-        companions[f"{base}.mtl"] = f"newmtl mesh\nmap_Kd {stem}.png\n".encode()
-    body = format_obj(number, points, triangles, uvs, uv_faces, directions, normal_faces)
-    for name, data in companions.items():
-        _files.write(name, data, path_manager)
-    text = header + (body.removesuffix("\n") if len(triangles) else body)
+    image = None
+    if uvs is None or uv_faces is None:
+        if any(given is not None for given in (uvs, uv_faces, texture_map)):
+            warnings.warn(
+                "Faces are saved without a texture, which needs `verts_uvs` and `faces_uvs`",
+                stacklevel=3,
+            )
+        uv_faces = None
+    elif texture_map is not None:
+        if 0 in texture_map.shape:
+            raise ArgumentError(f"`texture_map` must have a texel, got {list(texture_map.shape)}")
+        image = encode_png(texture_map.float().numpy(force=True))
+    data = Geometry(points, triangles, uvs, uv_faces, normals=directions)
+    write_checked(f, data, normal_faces, decimal_places, path_manager, image)
+
+
+def write_checked(
+    f: File,
+    data: Geometry,
+    normal_faces: NDArray[Any] | None,
+    decimal_places: int | None,
+    path_manager: Any,
+    image: bytes | None,
+) -> None:
+    """`image` is a PNG, which is saved beside the file with a material."""
+    if not len(data.vertices) and not len(data.faces):
+        warnings.warn("Empty 'verts' and 'faces' leave nothing to save", stacklevel=4)
+    _files.warn_of_bad_indices(f, data.faces, len(data.vertices))
+    text = format_obj(data, _files.number_format(decimal_places, data.vertices), normal_faces)
+    if image is not None:
+        material = f"newmtl mesh\nmap_Kd {_files.write_beside(f, '.png', image, path_manager)}\n"
+        library = _files.write_beside(f, ".mtl", material.encode(), path_manager)
+        text = f"\nmtllib {library}\nusemtl mesh\n\n{text}"
+    text = text.removesuffix("\n") if len(data.faces) else text
     _files.write(f, text.encode(), path_manager, is_text=True)

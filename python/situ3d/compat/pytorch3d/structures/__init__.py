@@ -13,9 +13,11 @@ from .._batches.layouts import (
 from .._textures import Textures
 from ._join import join_meshes_as_batch, join_meshes_as_scene
 from ._meshes import Meshes
+from ._pointclouds import Pointclouds
 
 __all__ = [
     "Meshes",
+    "Pointclouds",
     "Textures",
     "join_meshes_as_batch",
     "join_meshes_as_scene",
@@ -30,5 +32,5 @@ answer_for_old_paths(__name__)
 __getattr__ = publish(
     __name__,
     paths="meshes pointclouds textures utils volumes",
-    lacking="Pointclouds Volumes join_pointclouds_as_batch join_pointclouds_as_scene",
+    lacking="Volumes join_pointclouds_as_batch join_pointclouds_as_scene",
 )
