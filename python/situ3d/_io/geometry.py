@@ -36,10 +36,10 @@ def white_level(colors: NDArray[Any], file: str) -> int:
     lit = colors[np.isfinite(colors) & (colors > 0)]
     if (most := lit.max(initial=0)) <= 1:
         return 1
-    if (lit == lit.round()).all():
+    if most <= 65535 and (lit == lit.round()).all():
         return 255 if most <= 255 else 65535
     # Filters and optimizers overshoot a little, or in a few places.
-    if (usual := np.quantile(lit, 0.9)) > 8 and usual < 256:
+    if 8 < np.quantile(lit, 0.9) < 256:
         return 255
     if most > 2:
         warn(file, f"its colours go up to {most:g} and are kept so: their range is not clear")

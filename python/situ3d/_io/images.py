@@ -82,7 +82,7 @@ def _read_with_pillow(data: bytes, upright: bool) -> tuple[NDArray[Any], list[st
     pillow.init()
     try:
         image = pillow.open(io.BytesIO(data), formats=[*filter(_PILLOW_FORMATS.match, pillow.ID)])
-        check_size(*image.size, len(data))
+        check_size(image.width, image.height, len(data))
         image.load()
         if upright and "exif" in image.info and image.getexif().get(_ORIENTATION, 1) != 1:
             image = library("PIL.ImageOps", "reading an image").exif_transpose(image)

@@ -28,9 +28,12 @@ def triangulate(
     # A fan covers its polygon exactly unless one of its triangles is turned over.
     turned = np.logical_or.reduceat((areas * normals.repeat(counts, 0)).sum(1) < 0, starts)
     turned &= np.isfinite(normals).all(1)
-    quads = turned & (counts == 2)  # They have only one other diagonal.
+    # A quad has only one other diagonal. One that is merely bent looks convex along its main axis.
+    quads = np.flatnonzero(turned & (counts == 2))
+    up = np.abs(normals[quads]).argmax(1)
+    quads = quads[areas[starts[quads], up] * areas[starts[quads] + 1, up] < 0]
     places[starts[quads, None] + [0, 1]] = firsts[quads, None, None] + [[3, 0, 1], [1, 2, 3]]
-    for i in np.flatnonzero(turned & ~quads):
+    for i in np.flatnonzero(turned & (counts > 2)):
         outline = points[firsts[i] : firsts[i] + counts[i] + 2]
         places[starts[i] : starts[i] + counts[i]] = firsts[i] + _cut(outline, normals[i])
     return places
