@@ -46,6 +46,7 @@ def photograph(*layers: tuple[Tensor, int, tuple[int, int, int]]) -> Tensor:
     draw = ImageDraw.Draw(canvas := Image.new("RGB", (256, 256), (245, 245, 245)))
     for points, radius, color in layers:
         for x, y in (128 + 650 * points[..., :2] / points[..., 2:]).view(-1, 2).int().tolist():
+            draw.point((x, y), color)  # An ellipse of radius 0 would not show.
             draw.ellipse((x - radius, y - radius, x + radius, y + radius), color)
     return torch.from_numpy(np.array(canvas)) / 255
 

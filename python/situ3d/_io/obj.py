@@ -77,6 +77,8 @@ def parse_obj(data: bytes, file: str) -> Obj:
 
 def read_obj(data: bytes, file: str, with_materials: bool = True) -> Geometry:
     obj = parse_obj(data, file)
+    if not len(obj.vertices):
+        raise ValueError("holds no vertices, and so no faces or points")
     if obj.ends_open:
         warn_of_open_end(file)
     defined = read_materials(obj, file) if with_materials else None
@@ -96,9 +98,10 @@ def read_obj(data: bytes, file: str, with_materials: bool = True) -> Geometry:
         return name, color / (white_level(color, file) if color.max() > 8 else 1), texture
 
     uvs, uv_faces = _placed_uvs(obj, face_materials, used)
-    colors, normals = obj.colors, _vertex_normals(obj)
-    lists = obj.faces, flip_v(uvs), uv_faces, colors, normals, face_materials
-    return Geometry(obj.vertices, *lists, look)
+    uvs, normals = flip_v(uvs), _vertex_normals(obj)
+    return Geometry(
+        obj.vertices, obj.faces, uvs, uv_faces, obj.colors, normals, face_materials, look
+    )
 
 
 def read_materials(
@@ -116,9 +119,7 @@ def read_materials(
 
 def _corners(f: Numbers, lists: tuple[Numbers, ...]) -> tuple[NDArray[Any], NDArray[Any]]:
     """[3, corners] indices into the three lists, and the number of corners of each face."""
-    f.refuse(
-        f.owners(np.flatnonzero(f.values != f.values.round())), "an index is not a whole number"
-    )
+    f.refuse(f.owners(np.flatnonzero(f.values != f.values.round())), "an index is not an integer")
     f.refuse(np.flatnonzero(np.append(f.after_slash, False)[f.bounds[:-1]]), "a vertex is missing")
     firsts = np.flatnonzero(~f.after_slash)
     widths, sides = np.diff(firsts, append=len(f.values)), np.diff(firsts.searchsorted(f.bounds))

@@ -25,8 +25,9 @@ def triangulate(
     a, b, c = points[places.T]
     areas = np.cross(b - a, c - a)
     normals = np.add.reduceat(areas, starts)
-    # A fan covers its polygon exactly unless one of its triangles is turned over.
-    turned = np.logical_or.reduceat((areas * normals.repeat(counts, 0)).sum(1) < 0, starts)
+    # A fan covers its polygon unless a triangle is turned over, by more than rounding can explain.
+    overhang = np.add.reduceat((areas * normals.repeat(counts, 0)).sum(1).clip(max=0), starts)
+    turned = overhang < -1e-6 * (normals * normals).sum(1)
     turned &= np.isfinite(normals).all(1)
     # A quad has only one other diagonal. One that is merely bent looks convex along its main axis.
     quads = np.flatnonzero(turned & (counts == 2))

@@ -60,10 +60,10 @@ def numeric(text: bytes) -> bytes:
 def numbers(text: bytes, *, whole: bool = False) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The value of each word, and the places of those that are no numbers and so became NaN.
 
-    With `whole`, words of nothing but digits give integers, which is three times as fast.
+    With `whole`, words of nothing but digits give integers, which is much faster.
     """
     text = text.translate(_BLANKS)
-    others = text.translate(None, b"0123456789 ")
+    others = text.translate(None, b"0123456789 ") if whole else b""
     if whole and (not others or (len(others) == text.count(b" -") and b"- " not in text)):
         return np.fromstring(text.strip(), np.int64, sep=" "), np.zeros(0, np.intp)
     pieces, unreadable, count = [np.zeros(0)], [], 0

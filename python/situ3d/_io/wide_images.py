@@ -93,7 +93,8 @@ def _read_exr(source: Any, channels: int | str, size: int) -> tuple[NDArray[Any]
     picks = np.array([parts[part].index(name) for name in names])
     pixels = _read(source, part, range(picks.min(), picks.max() + 1), "float", size)
     pixels, spec = pixels[..., picks - picks.min()], source.spec(part, 0)
-    if spec.roi == spec.roi_full or "textureformat" in spec:  # Its cube maps' frame is one face.
+    # It makes the frame of a cube map one face.
+    if spec.roi == spec.roi_full or "Cube" in spec.get_string_attribute("textureformat"):
         return pixels, names
     frame = np.zeros((spec.full_height, spec.full_width, len(names)), np.float32)
     top, left = spec.y - spec.full_y, spec.x - spec.full_x

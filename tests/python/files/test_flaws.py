@@ -158,3 +158,8 @@ def test_a_missing_library_is_named(read, monkeypatch):
     assert read(f"{SQUARE}f 1 2 3 4\n").faces.tolist() == HALVES
     with pytest.raises(ValueError, match=r"a\.obj: .*pip install mapbox_earcut"):
         read("v 2 2 0\nv 1 1 0\nv 0 2 0\nv 0 0 0\nv 2 0 0\nf 1 2 3 4 5\n")
+
+
+def test_a_straight_corner_that_was_rounded_leaves_a_fan(read):
+    text = "v 0 0 0\nv 1 0.3333334 0\nv 3 1 0\nv 3 3 0\nv 0 3 0\nf 1 2 3 4 5\n"
+    assert read(text).faces.tolist() == [[0, 1, 2], [0, 2, 3], [0, 3, 4]]

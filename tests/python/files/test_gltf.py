@@ -187,7 +187,7 @@ def test_a_truncated_file_is_refused(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["obj", "glb", "gltf"])
 def test_a_texture_that_trimesh_writes_is_the_right_way_up(tmp_path, suffix):
-    trimesh, pillow = pytest.importorskip("trimesh", "4"), pytest.importorskip("PIL.Image")
+    trimesh, pillow = pytest.importorskip("trimesh", "5"), pytest.importorskip("PIL.Image")
     image = pillow.fromarray(np.uint8([[[255, 0, 0]], [[0, 0, 255]]]))
     visual = trimesh.visual.TextureVisuals([[0, 0.25], [1, 0.25], [0, 0.75]], image=image)
     trimesh.Trimesh(SQUARE[:3], [[0, 1, 2]], visual=visual).export(tmp_path / f"a.{suffix}")

@@ -211,7 +211,7 @@ def test_an_absurd_size_is_refused(tmp_path, suffix, side):
             ".hdr": (b"-Y 2 +X 9", b"-Y %d +X %d" % (side, side)),
         }[suffix]
         path.write_bytes(encoded(suffix).replace(old, new))
-    with pytest.raises(ValueError, match=f"a{suffix}: .*({side} x {side}|{side}x{side}|Maximum)"):
+    with pytest.raises(ValueError, match=f"a{suffix}: .*(header claims|Maximum)"):
         read_image(path)
 
 

@@ -241,7 +241,7 @@ def test_a_ply_with_colours_textures_and_concave_quads(model, encoding):
 
 @pytest.mark.parametrize("suffix", ["obj", "ply", "glb", "gltf", "stl"])
 def test_files_that_trimesh_writes(tmp_path, suffix):
-    trimesh = pytest.importorskip("trimesh", "4")
+    trimesh = pytest.importorskip("trimesh", "5")
     ball = trimesh.creation.icosphere(1)
     ball.visual.vertex_colors = colors = 255 * (ball.vertices > 0).astype(np.uint8)
     ball.export(tmp_path / f"ball.{suffix}")

@@ -43,6 +43,9 @@ def test_a_cloud_in_an_obj(tmp_path):
     assert cloud.points.tolist() == [[1, 2, 3], [4, 5, 6]]
     assert cloud.normals.tolist() == [[0, 0, 1], [0, 1, 0]]
     assert cloud.colors.tolist() == [[1, 0, 0.5], [0, 0, 0]]
+    (tmp_path / "a.obj").write_text("1 2 3\n")
+    with pytest.raises(ValueError, match=r"a.obj: holds no vertices"):
+        read_points(tmp_path / "a.obj")
 
 
 @pytest.mark.parametrize(
