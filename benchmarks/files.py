@@ -38,7 +38,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, data in samples().items():
             (path := Path(folder, name)).write_bytes(data)
-            ours, theirs = (read(path) for read in readers)
+            ours, theirs = readers[0](path), readers[1](path)
             np.testing.assert_allclose(ours.vertices[ours.faces], theirs.triangles, atol=1e-7)
             seconds = np.zeros((ROUNDS, len(readers)))
             for turn, reader in np.ndindex(seconds.shape):
