@@ -77,7 +77,7 @@ def _read(data: bytes, channels: int | str, upright: bool) -> tuple[NDArray[Any]
 
 
 def _read_with_pillow(data: bytes, upright: bool) -> tuple[NDArray[Any], list[str]] | None:
-    """None for an image that is larger than Pillow allows."""
+    """None for an image that has more pixels or more metadata than Pillow allows."""
     pillow = library("PIL.Image", "reading an image")
     pillow.init()
     try:
@@ -94,4 +94,6 @@ def _read_with_pillow(data: bytes, upright: bool) -> tuple[NDArray[Any], list[st
     except pillow.UnidentifiedImageError:
         raise OSError("its header is of no known format") from None
     except Exception as error:  # Pillow lets through whatever its decoders raise.
+        if "decompressed data too large" in str(error).lower():
+            return None
         raise OSError(error) from None

@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, PngImagePlugin
 from torch.testing import assert_close
 
 from situ3d import read_image
@@ -223,3 +223,10 @@ def test_a_forked_worker_can_read_after_its_parent(tmp_path):
     options = {"num_workers": 1, "timeout": 60, "multiprocessing_context": "fork"}
     loader = torch.utils.data.DataLoader(paths, None, collate_fn=read_image, **options)
     assert [image.mean() for image in loader] == [1, 1]
+
+
+def test_a_png_with_megabytes_of_metadata(tmp_path):
+    notes = PngImagePlugin.PngInfo()
+    notes.add_text("history", "edit " * 10**6, zip=True)
+    Image.new("RGB", (1, 1), (10, 20, 30)).save(path := tmp_path / "edited.png", pnginfo=notes)
+    assert read_image(path, normalize=False).tolist() == [[[10, 20, 30]]]
