@@ -5,7 +5,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_folder})
 
 nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE
-  context.cpp eager.cpp fake.cpp module.cpp options.cpp tensors.cpp torch.cpp)
+  context.cpp eager.cpp fake.cpp module.cpp options.cpp signals.cpp tensors.cpp torch.cpp)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(_core PRIVATE ${SITU3D_WARNINGS})
 target_link_libraries(_core PRIVATE situ3d ${CMAKE_DL_LIBS})

@@ -5,6 +5,7 @@
 #include "context.hpp"
 #include "options.hpp"
 #include "runtime/operator/call.hpp"
+#include "signals.hpp"
 #include "tensors.hpp"
 
 namespace situ3d::python {
@@ -54,8 +55,7 @@ class TensorCall {
     for (size_t index = signature.first_output; index < signature.arguments.size(); ++index) {
       objects_.push_back(allocate(make, index));
     }
-    const nb::gil_scoped_release unlocked;
-    call_.run(ctx);
+    run_interruptibly(call_, ctx);
   }
 
   nb::object outputs() const {

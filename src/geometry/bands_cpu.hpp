@@ -48,6 +48,7 @@ struct BandOfFaces {
   void for_each(const Draw& draw) const {
     for (int32_t group = 0; group < std::ssize(groups); ++group) {
       if (!groups[group].all.contains(index)) continue;
+      check_interrupt();
       for (int i = 0; i < FaceGroup::kSize; ++i) {
         if (groups[group].each[i].contains(index)) draw(group * FaceGroup::kSize + i);
       }

@@ -16,6 +16,7 @@ struct CloudSorter {
     int32_t count = 0;
     int32_t last = batch.capacity;
     for (int32_t id = 0; id < batch.capacity; ++id) {
+      check_interrupt_every<1 << 16>(id);
       pairs.values[batch.takes_part(cloud, id) ? count++ : --last] = id;
     }
     if (count > kMostInCell) sort_between(0, count);
@@ -35,6 +36,7 @@ struct CloudSorter {
     Float3 lows = points_at(begin, end);
     Float3 highs = lows;
     for (int32_t first = begin + kLanes; first < end; first += kLanes) {
+      check_interrupt_every<1 << 13>(first / kLanes);
       const Float3 points = points_at(first, end);
       lows = make_vec<3>([&](int axis) { return min(lows[axis], points[axis]); });
       highs = make_vec<3>([&](int axis) { return max(highs[axis], points[axis]); });
@@ -50,6 +52,7 @@ struct CloudSorter {
     // Two or three passes of the sort.
     const int bits = end - begin <= kPointsInNode ? 6 : 10;
     for (int32_t first = begin; first < end; first += kLanes) {
+      check_interrupt_every<1 << 13>(first / kLanes);
       const Place place = Place::of(cube.locate(points_at(first, end)), bits);
       for (int lane = 0; lane < std::min(end - first, kLanes); ++lane) {
         pairs.keys[first + lane] = joined_place(place.high[lane], place.low[lane]);

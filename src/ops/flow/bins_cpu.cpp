@@ -31,10 +31,12 @@ OwnedBins::OwnedBins(const Context& ctx, const FlowField& flow, const float* met
       const int32_t per_image = bins_.cells() / flow.images;
       for (int64_t image = begin / per_image; image * per_image < end; ++image) {
         const int32_t* cells = reached + image * flow.pixels();
-        for (int32_t pixel = flow.pixels() - 1; pixel >= 0; --pixel) {
+        check_interrupt();
+        serial_for(flow.pixels(), [&, last = flow.pixels() - 1](int64_t step) {
+          const auto pixel = static_cast<int32_t>(last - step);
           if (cells[pixel] >= begin && cells[pixel] < end)
             visit(cells[pixel], static_cast<int32_t>(image), pixel);
-        }
+        });
       }
     });
   };

@@ -19,6 +19,7 @@ void for_each_row(const Context& ctx, const FlowField& flow, const Body& body) {
 template <class Gather>
 __attribute__((flatten)) void gather_row(const Gather& gather, Pixel target) {
   for (int32_t chunk = 0; chunk < gather.chunks; ++chunk) {
+    check_interrupt_every<16>(chunk);
     for (target.x = 0; target.x < gather.flow.width; ++target.x) {
       const Arrivals arrivals(gather.bins, target);
       // One long sum of floats would stop growing.
@@ -28,6 +29,7 @@ __attribute__((flatten)) void gather_row(const Gather& gather, Pixel target) {
       };
       auto blend = part(0);
       for (int32_t next = Gather::kCrowd; next < arrivals.count(); next += Gather::kCrowd) {
+        check_interrupt_every<256>(next / Gather::kCrowd);
         gather.merge(blend, part(next));
       }
       gather.finish(target, chunk, arrivals, blend);
@@ -38,6 +40,7 @@ __attribute__((flatten)) void gather_row(const Gather& gather, Pixel target) {
 template <class Pull>
 __attribute__((flatten)) void pull_row(const PullJob& job, Pixel from) {
   for (; from.x < job.flow.width; ++from.x) {
+    check_interrupt_every<1 << 12>(from.x);
     const Pull pull(job, from);
     pull.finish(pull.channels(0, 1));
   }

@@ -54,6 +54,7 @@ struct Canvas {
     }
     faces.for_each([&](int32_t face) { draw(faces.image, face, band); });
     for (int64_t pixel = first; counts != nullptr && pixel < end; ++pixel) {
+      check_interrupt_every<1024>(pixel);
       if (lasts == nullptr) {
         layers(pixel).sort_into(layers(pixel).keys);
       } else {

@@ -10,6 +10,7 @@ namespace {
 template <class Visit>
 void for_each_run(const Box& box, const Visit& visit) {
   for (int32_t y = box.bottom; y <= box.top; ++y) {
+    check_interrupt_every<32>(y - box.bottom);
     for (int32_t x = box.left; x <= box.right; x += kLanes)
       visit(x, y, x + lane_index() <= box.right);
   }

@@ -72,6 +72,7 @@ class Tile {
   }
 
   __attribute__((noinline)) void sum_batch() {
+    check_interrupt();
     for (int i = 0; i < pack_count_; ++i) sum_into(*packs_[i]);
     staged_ = 0;
   }

@@ -43,6 +43,7 @@ struct Item {
                                 const Function& f) const {
     const int64_t first = (cloud * transfer.target.rows + row) * transfer.k;
     for (int64_t slot = first; slot < first + transfer.k; ++slot) {
+      check_interrupt_every<4096>(slot);
       const int32_t id = transfer.indices[slot];
       if (id < 0 || id >= transfer.source.rows) continue;
       const float* start = features + transfer.source.at(cloud, id, channel);
@@ -135,6 +136,7 @@ struct ScatterToSources : Transfer {
         const Float grad =
             gather<1>(rows_at(grad_target + element, rows.x, target.row_stride()), rows.active)[0];
         for (int slot = 0; slot < k; ++slot) {
+          check_interrupt_every<256>(slot);
           const int64_t start = index_per_element ? element : cloud * target.rows * k + slot;
           const int64_t stride = index_per_element ? target.row_stride() : k;
           const Int id = gather<1>(rows_at(indices + start, rows.x, stride), rows.active)[0];
@@ -184,6 +186,7 @@ struct ScatterToChunks : Transfer {
         });
       });
       for (int slot = 0; slot < k; ++slot) {
+        check_interrupt_every<256>(slot);
         const int64_t start = cloud * target.rows * k + slot;
         const Int id = gather<1>(rows_at(indices + start, row, k), rows.active)[0];
         const Mask valid = rows.active && in_range(id, splat(source.rows));
@@ -233,12 +236,11 @@ void scatter_sums(const Context& ctx, const Transfer& transfer, const float* wei
   const Transfer sources{clouds, source, source, nullptr, 0};
   const int64_t words = Item::count(sources) * kChunk;
   const Scratch<float> chunks(ctx, words);
-  const auto go = [&](auto n) {
-    accumulate_over_pixels(ctx, kName, {clouds * chunks_of(transfer), 1, target.rows * n()},
-                           View<float, 1>{chunks.data(), {words}},
-                           ScatterToChunks<n()>{transfer, weights, grad_sums, chunks.data()});
-  };
-  getenv("NOHELD") ? go(std::integral_constant<int, 1>{}) : go(std::integral_constant<int, 2>{});
+  constexpr int kLanesPerRow = 2;
+  accumulate_over_pixels(
+      ctx, kName, {clouds * chunks_of(transfer), 1, target.rows * kLanesPerRow},
+      View<float, 1>{chunks.data(), {words}},
+      ScatterToChunks<kLanesPerRow>{transfer, weights, grad_sums, chunks.data()});
   for_each_index(ctx, kName, Item::count(sources),
                  UnpackChunks{sources, chunks.data(), grad_features.data});
 }

@@ -29,6 +29,7 @@ void FarthestPointsJob::run<kTarget>(const Context& ctx) const {
     for (int64_t i = 0; i < samples.row_size(); ++i) {
       samples.data[cloud * samples.row_size() + i] = next;
       if (next < 0) continue;
+      check_interrupt_every<4>(i);
       next = update_root<kMaxLevels>(sampler, (*tree).levels, sampler.sample(next)).sample();
     }
   });
@@ -45,6 +46,7 @@ void FarthestByDistanceJob::run<kTarget>(const Context& ctx) const {
     for (int64_t i = 0; i < samples.row_size(); ++i) {
       samples.data[cloud * samples.row_size() + i] = next;
       if (next < 0) continue;
+      check_interrupt_every<64>(i);
       ranks[next] = kTaken;
       const float* row = batch.point(cloud, next);
       int32_t best = kTaken;

@@ -38,6 +38,8 @@ struct Walk {
     if constexpr (Level == 0) {
       visit_leaf(index);
     } else {
+      // Where boxes fail to prune, one query reads the whole cloud.
+      check_interrupt_if(Level == 1 && (tree.axes > 3 || index % kGroup == kGroup - 1));
       // Above the root stand nodes of one child, so that each level is inlined once.
       Wide<Int> ranks = wide([](int part) { return slot_index(part) == 0 ? Int{} : kNever; });
       const auto node = [&]() -> const Node& {
@@ -75,6 +77,7 @@ struct Search : SearchJob {
     Entry floor = {takes_part ? -1 : kNever, -1};
     SITU3D_NO_UNROLL
     for (int32_t done = 0; done < k; done += kGroup) {
+      check_interrupt_if(done > 0);
       Shortlist best(shortlist_size(*this, done));
       if (floor.rank != kNever) {
         Walk<Order>{*this, tree, cloud, probe, floor, best}.template visit<Levels>(0);

@@ -124,9 +124,8 @@ bool suits_all_pairs(const SearchJob& job) {
   // A GPU compares this many pairs while it would sort, if no lane has too far to go.
   constexpr int64_t kPairsPerSort = int64_t{1} << 29;
   const int32_t count = job.points.capacity;
-  bool small = count <= kPointsInNode || (kTarget == Target::cuda && count <= 4096 &&
-                                          count * job.queries.size() <= kPairsPerSort);
-  if (getenv("PAIRS")) small = count <= atoi(getenv("PAIRS"));
+  const bool small = count <= kPointsInNode || (kTarget == Target::cuda && count <= 4096 &&
+                                                count * job.queries.size() <= kPairsPerSort);
   return small && !job.in_ball && job.metric == Metric::squared_euclidean &&
          job.points.dimensions == 3 && job.k <= kFew && job.queries.capacity >= kLanes;
 }

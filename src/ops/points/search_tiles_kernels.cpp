@@ -56,6 +56,7 @@ struct SharedWalk {
   template <int Level>
   SITU3D_FN void visit(int32_t index) {
     constexpr int kAtOnce = Level == 1 ? kLeavesPerTile : 1;
+    check_interrupt_if(Level == 1);
     SITU3D_NO_UNROLL
     for (uint32_t left = ~0U; left != 0;) {
       // Above the root stand nodes of one child, so that each level is inlined once.

@@ -51,6 +51,7 @@ struct CountSupport : Election {
     const float* positions = modes(lanes.image);
     const auto own = Math::load(positions, lanes.x, lanes.active);
     const int32_t length = votes.length(lanes.image);
+    check_interrupt_if(length > 1024);
     Int count = {};
     for (int32_t other = 0; other < length; ++other) {
       const Mask near = Math::squared(Math::offset(own, positions, other)) < squared_bandwidth;

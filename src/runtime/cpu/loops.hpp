@@ -113,6 +113,7 @@ class StripQueue {
   StripQueue(const Context& ctx, Extent extent)
       : extent_(extent),
         per_row_(ceil_div(extent.width, kPixelsPerPiece)),
+        per_piece_(kPixelsPerPiece / std::clamp(extent.width, kLanes, kPixelsPerPiece)),
         queue_(ctx, size(), grain(ctx)) {}
 
   WorkQueue& threads() { return queue_; }
@@ -120,7 +121,11 @@ class StripQueue {
   template <class Body>
   void drain(const Body& body) {
     queue_.drain([&](int64_t first, int64_t last) {
-      for (int64_t strip = first; strip < last; ++strip) {
+      for (int64_t strip = first, next_check = first + per_piece_; strip < last; ++strip) {
+        if (strip == next_check) {
+          check_interrupt();
+          next_check += per_piece_;
+        }
         const int64_t row = strip / per_row_;
         const auto begin = static_cast<int32_t>(strip % per_row_ * kPixelsPerPiece);
         body(Strip{extent_, row / extent_.height, static_cast<int32_t>(row % extent_.height), begin,
@@ -137,12 +142,12 @@ class StripQueue {
   /// Neighbouring rows share vertices and texels, so a thread takes many while all stay busy.
   int64_t grain(const Context& ctx) const {
     constexpr int64_t kTurnsPerThread = 32;
-    return std::max<int64_t>(kPixelsPerPiece / std::clamp(extent_.width, kLanes, kPixelsPerPiece),
-                             size() / (kTurnsPerThread * std::max(ctx.thread_count, 1)));
+    return std::max(per_piece_, size() / (kTurnsPerThread * std::max(ctx.thread_count, 1)));
   }
 
   Extent extent_;
   int64_t per_row_;
+  int64_t per_piece_;
   WorkQueue queue_;
 };
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "runtime/interrupt.hpp"
 #include "situ3d/context.hpp"
 
 namespace situ3d {
@@ -21,33 +22,27 @@ class WorkQueue {
         std::min<int64_t>(std::max(ctx_.thread_count, 1), ceil_div(count_, grain_)));
   }
 
-  /// Calls `worker(index)` on up to `workers()` threads. Each should `drain` and must not throw.
-  template <class Worker>
-  void run(const Worker& worker) {
-    struct State {
-      const Worker& worker;
-      std::atomic<int> started;
-    } state{worker, 0};
-    const ThreadPool::Task task = [](void* erased) noexcept {
-      State& shared = *static_cast<State*>(erased);
-      shared.worker(shared.started++);
-    };
-    if (workers() > 1) {
-      ctx_.threads->run(workers(), task, &state);
-    } else if (workers() == 1) {
-      task(&state);
-    }
+  using Worker = void (*)(const void* state, int index);
+
+  /// Calls `worker(index)` on up to `workers()` threads. Each should `drain`, and may throw nothing
+  /// but `Interrupted`.
+  template <class Function>
+  void run(const Function& worker) const {
+    run([](const void* erased, int index) { (*static_cast<const Function*>(erased))(index); },
+        &worker);
   }
 
   template <class Body>
   void drain(const Body& body) {
     for (int64_t begin = take(); begin < count_; begin = take()) {
+      check_interrupt();
       body(begin, std::min(begin + grain_, count_));
     }
   }
 
  private:
-  int64_t take() { return next_.fetch_add(grain_, std::memory_order_relaxed); }
+  void run(Worker worker, const void* state) const;
+  int64_t take() { return next_.fetch_add(grain_); }
 
   const Context& ctx_;
   int64_t count_;
@@ -60,6 +55,17 @@ template <class Body>
 void parallel_for(const Context& ctx, int64_t count, int64_t grain, const Body& body) {
   WorkQueue queue(ctx, count, grain);
   queue.run([&](int) { queue.drain(body); });
+}
+
+/// Calls `body(index)` on [0, count) in order, for a long loop of the shortest steps.
+template <class Body>
+void serial_for(int64_t count, const Body& body) {
+  constexpr int64_t kBetweenChecks = 1 << 18;
+  for (int64_t begin = 0; begin < count; begin += kBetweenChecks) {
+    if (begin > 0) check_interrupt();
+    const int64_t end = std::min(begin + kBetweenChecks, count);
+    for (int64_t index = begin; index < end; ++index) body(index);
+  }
 }
 
 /// The pool behind `Context::cpu()`. It starts threads on first use, and again after a fork.

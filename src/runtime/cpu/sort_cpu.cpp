@@ -14,20 +14,20 @@ constexpr uint64_t kDigitMask = (1 << kDigitBits) - 1;
 void sort_segment(Pairs pairs, Pairs spare, int64_t count, int bits) {
   const Pairs home = pairs;
   uint64_t varying = 0;
-  for (int64_t i = 1; i < count; ++i) varying |= pairs.keys[i] ^ pairs.keys[0];
+  serial_for(count, [&](int64_t i) { varying |= pairs.keys[i] ^ pairs.keys[0]; });
   varying &= ~uint64_t{0} >> (64 - bits);
   while (varying != 0) {
     const int shift = std::countr_zero(varying);
     const uint64_t mask = varying >> shift & kDigitMask;
     varying &= ~(kDigitMask << shift);
     std::array<int32_t, kDigitMask + 1> next = {};
-    for (int64_t i = 0; i < count; ++i) ++next[pairs.keys[i] >> shift & mask];
+    serial_for(count, [&](int64_t i) { ++next[pairs.keys[i] >> shift & mask]; });
     std::exclusive_scan(next.begin(), next.end(), next.begin(), 0);
-    for (int64_t i = 0; i < count; ++i) {
+    serial_for(count, [&](int64_t i) {
       const int32_t to = next[pairs.keys[i] >> shift & mask]++;
       spare.keys[to] = pairs.keys[i];
       spare.values[to] = pairs.values[i];
-    }
+    });
     std::swap(pairs, spare);
   }
   if (pairs.keys == home.keys) return;

@@ -3,7 +3,6 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
-#include <system_error>
 #include <thread>
 
 #include "runtime/cpu/parallel.hpp"
@@ -17,8 +16,8 @@ class Crew {
   pid_t process() const { return process_; }
 
   void run(int workers, ThreadPool::Task task, void* state) {
-    const std::unique_lock turn(turn_, std::try_to_lock);
-    if (!turn) return task(state);
+    // Not a mutex, because a signal handler can come back here on the thread that has the turn.
+    if (taken_.exchange(true)) return task(state);
 
     std::unique_lock lock(mutex_);
     hire(workers - 1);
@@ -31,14 +30,15 @@ class Crew {
     lock.lock();
     openings_ = 0;  // The work has run out, so latecomers need not start.
     work_done_.wait(lock, [&] { return busy_ == 0; });
+    taken_ = false;
   }
 
  private:
   void hire(int wanted) {
     try {
       for (; helpers_ < wanted; ++helpers_) std::thread([this] { serve(); }).detach();
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
-      // At the system's thread limit, fewer helpers do the same work.
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+      // At the system's limit of threads or memory, fewer helpers do the same work.
     }
   }
 
@@ -56,7 +56,7 @@ class Crew {
   }
 
   const pid_t process_ = getpid();
-  std::mutex turn_;
+  std::atomic<bool> taken_ = false;
   std::mutex mutex_;
   std::condition_variable work_posted_;
   std::condition_variable work_done_;
