@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -38,6 +39,8 @@ def publish(name: str, *, paths: str, lacking: str = "", **extras: Any) -> Calla
     for path in paths.split():
         module = sys.modules[f"{name}.{path}"] = ModuleType(f"{name}.{path}")
         vars(module).update(public, __getattr__=look_up, __all__=package.__all__, __path__=[])
+        # Without one, `importlib.util.find_spec` raises.
+        module.__spec__ = ModuleSpec(module.__name__, None, is_package=True)
         parent, _, last = module.__name__.rpartition(".")
         # A function keeps its name where a submodule shares it.
         if last not in extras:

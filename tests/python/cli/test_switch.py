@@ -1,11 +1,14 @@
 """`situ3d run` and `compat.install()`, on small stand-ins for the projects that they serve."""
 
 import os
+import signal
 import subprocess
 import sys
 from textwrap import dedent
 
 import pytest
+
+from situ3d._cli.switch import edits
 
 RUN = [sys.executable, "-m", "situ3d", "run"]
 VENDORED = "import cupy\nKERNEL = '__global__'\ndef softsplat(): ...\n"
@@ -34,7 +37,7 @@ def run(tmp_path):
             command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300
         )
         assert result.returncode == status, result.stderr
-        assert not list((tmp_path / "tmp").glob("situ3d-run-*"))
+        assert [x for x in os.listdir(tmp_path / "tmp") if not x.startswith("torch")] == []
         return result
 
     return run
@@ -45,6 +48,11 @@ def replaced(result):
     return sorted(
         line.removeprefix(start) for line in result.stderr.splitlines() if line.startswith(start)
     )
+
+
+def warned(result):
+    start = "situ3d: warning: "
+    return [x.removeprefix(start) for x in result.stderr.splitlines() if x.startswith(start)]
 
 
 def test_every_upstream_is_reached_under_its_own_names(run):
@@ -96,6 +104,87 @@ def test_every_upstream_is_reached_under_its_own_names(run):
     result = run(files, *RUN, "main.py", "--help", "-m", status=7)
     assert result.stdout == "__main__ ['--help', '-m']\n"
     assert len(replaced(result)) == len(set(replaced(result))) == 9
+    for lost in (
+        "nvdiffrast/__init__.py, so any edits to that copy will not run",
+        "mmcv/ops/knn.py, so any edits to that copy will not run",
+        "model/softsplat.py has edits that will not run (KERNEL, softsplat)",
+        "utils/meanshift_pytorch.py has edits that will not run (MeanShiftTorch)",
+    ):
+        assert sum(lost in line for line in warned(result)) == 1, result.stderr
+
+
+def test_programs_can_ask_what_the_drop_ins_have(run):
+    program = """
+        from importlib.util import find_spec
+        for _ in ("before their import", "after it"):
+            for name in ("pytorch3d.renderer.mesh", "nvdiffrast.torch.ops", "mmcv.ops.knn"):
+                assert find_spec(name) is not None, name
+                __import__(name)
+            for parent in ("pytorch3d", "pytorch3d.ops", "nvdiffrast.torch", "envlight", "mmcv"):
+                assert find_spec(f"{parent}.lacking") is None, parent
+        import nvdiffrast.torch as dr, torch
+        from pytorch3d.common.datatypes import Device, get_device, make_device
+        assert dr.ops.rasterize is dr.rasterize and isinstance("cpu", Device)
+        meta = torch.ones(1, device="meta")
+        assert make_device("cuda:1") == get_device(meta, "cuda:1") == torch.device("cuda", 1)
+        assert (get_device(3).type, get_device(meta).type) == ("cpu", "meta")
+        """
+    files = {"main.py": program, "mmcv/README.md": ""}
+    assert warned(run(files, *RUN, "main.py")) == []
+
+
+STOCK = """
+import cupy
+
+@cupy.memoize(for_each_device=True)
+def cuda_launch(key):
+    return cupy.RawKernel(key)
+
+def softsplat(tenIn, tenFlow, tenMetric, strMode):
+    return softsplat_func.apply(tenIn, tenFlow)
+
+class softsplat_func:
+    source = "__global__ void add() { out += in; }"
+"""
+
+
+def test_edits_to_softsplat_run_or_are_named(run, tmp_path):
+    (tmp_path / "stock.py").write_text(STOCK)
+    published = {each.fingerprint for each in edits.statements_of(str(tmp_path / "stock.py"))}
+    program = f"""
+        import sys, torch
+        sys.modules["_situ3d_switch.edits"].published = lambda: {published}
+        from kernel import softsplat as kernel
+        from layout import softsplat as layout
+        from python import softsplat as python
+        from situ3d.compat import softsplat
+        assert kernel is layout is softsplat
+        image, flow = torch.tensor([[[[1.0, 2, 4]]]]), torch.zeros(1, 2, 1, 3)
+        flow[:, 0] = 1
+        print(python.softsplat(image, flow, None, "sum").flatten().tolist(), python.added)
+        """
+    files = {
+        "main.py": program,
+        "kernel/softsplat.py": STOCK.replace("+=", "-="),
+        "layout/softsplat.py": '"""Ours."""  # Tidied.' + STOCK.replace("    ", "\t"),
+        "python/softsplat.py": STOCK.replace("apply(tenIn", "apply(10 * tenIn") + "added = 7",
+    }
+    result = run(files, *RUN, "main.py")
+    assert result.stdout == "[0.0, 10.0, 20.0] 7\n"
+    assert "python/softsplat.py, to keep its edits (softsplat, added)" in result.stderr
+    (warning,) = warned(result)
+    assert "kernel/softsplat.py has edits that will not run (softsplat_func)" in warning
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"), [("exit 3", 3), ("kill -KILL $$", -signal.SIGKILL)], ids=["exit", "kill"]
+)
+def test_a_shell_script_leaves_nothing_behind_and_says_it_once(run, ending, status):
+    """The project has a folder with the command's name, and its script uses descriptors."""
+    say = "import sys; sys.modules['_situ3d_switch.family'].say('replacing it')"
+    script = f'exec 3>log 4>log; for n in 1 2; do "{sys.executable}" -c "{say}"; done; {ending}'
+    result = run({"sh/README.md": ""}, *RUN, "sh", "-c", script, status=status)
+    assert replaced(result) == ["it"]
 
 
 CHILDREN = """
@@ -167,7 +256,8 @@ def test_nothing_is_shadowed_until_asked_nor_after_it_was_imported(run):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"), [(["-m"], "usage"), (["absent.py"], "'absent.py'")]
+    ("arguments", "message"),
+    [(["-m"], "usage"), (["absent.py"], "'absent.py'"), (["/usr"], "'/usr'")],
 )
 def test_a_bad_command_is_named(arguments, message, capsys):
     from situ3d._cli.main import main

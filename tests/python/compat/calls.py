@@ -14,8 +14,8 @@ import torch
 import situ3d.compat.nvdiffrast.torch as dr
 from situ3d.compat import envlight, ffb6d, pointnet2_ops, softsplat
 from situ3d.compat.mmcv import ops as mmcv
+from situ3d.compat.pytorch3d import common, loss, ops, renderer, structures, transforms
 from situ3d.compat.pytorch3d import io as files
-from situ3d.compat.pytorch3d import loss, ops, renderer, structures, transforms
 
 # Relative to the folder that `write_files` fills.
 PANORAMA, OBJ, PLY = Path("sky.hdr"), Path("mesh.obj"), Path("mesh.ply")
@@ -149,6 +149,7 @@ VALUES = {
     softsplat: SOFTSPLAT,
     transforms: TRANSFORMS,
     files: FILES,
+    common: dict(x=ROWS, device="cpu"),
     renderer: RENDERER,
     **dict.fromkeys([envlight, envlight.ru, envlight.utils], ENVLIGHT),
     **dict.fromkeys([ffb6d, ffb6d.grid_subsampling], FFB6D),

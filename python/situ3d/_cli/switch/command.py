@@ -18,7 +18,7 @@ def run(arguments: Sequence[str]) -> int:
     first = arguments[0] if arguments else "-m"
     if first == "-m" and len(arguments) < 2:
         return _refuse(f"usage: {USAGE}")
-    if first.startswith("-") or os.path.exists(first):
+    if first.startswith("-") or _is_runnable_path(first):
         command = [sys.executable, *arguments]
         if not first.startswith("-") and _is_other_program(first):
             command = [os.path.abspath(first), *arguments[1:]]
@@ -26,13 +26,19 @@ def run(arguments: Sequence[str]) -> int:
         command = [found, *arguments[1:]]
     else:
         return _refuse(f"there is no script or command {first!r}")
-    family.found()
-    # Python ignores this signal, and a shell script would inherit that.
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    family.join()
+    # Python ignores these signals, and a shell script would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
     try:
         os.execv(command[0], command)
     except OSError as error:
         return _refuse(f"cannot run {first}: {error.strerror}")
+
+
+def _is_runnable_path(path: str) -> bool:
+    """A project may have a folder with the name of a command, such as `python`."""
+    return os.path.exists(os.path.join(path, "__main__.py") if os.path.isdir(path) else path)
 
 
 def _is_other_program(path: str) -> bool:

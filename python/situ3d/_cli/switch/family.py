@@ -1,55 +1,56 @@
-"""Carries the import hook into child processes, and has only one of them say what it replaced."""
+"""Carries the import hook into child processes, and has only one of them say each thing."""
 
-import atexit
 import contextlib
+import fcntl
 import os
-import shutil
 import sys
 import tempfile
 
-# The id of the first process, and a folder of its own with a file for each thing said.
+# What has been said is listed in a file that has no name, so nothing is left to clean up however
+# the processes end. This holds the first one's id, its descriptor, and the file's identity.
 _VARIABLE = "SITU3D_RUN"
 _BOOT = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "boot")
+_ABOVE_SHELL_DESCRIPTORS = 100
 
 _said: set[str] = set()
 
 
-def found() -> None:
+def join() -> None:
     """Makes this process the first of a family, unless it already belongs to one."""
     if _VARIABLE not in os.environ:
-        folder = ""
-        with contextlib.suppress(OSError):
-            folder = tempfile.mkdtemp(prefix="situ3d-run-")
-        os.environ[_VARIABLE] = f"{os.getpid()}:{folder}"
+        os.environ[_VARIABLE] = "::"
+        with contextlib.suppress(OSError), tempfile.TemporaryFile() as file:
+            descriptor = fcntl.fcntl(file, fcntl.F_DUPFD, _ABOVE_SHELL_DESCRIPTORS)
+            os.environ[_VARIABLE] = f"{os.getpid()}:{descriptor}:{_identity(descriptor)}"
     paths = [path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
     if not paths or os.path.realpath(paths[0]) != _BOOT:
         os.environ["PYTHONPATH"] = os.pathsep.join([_BOOT, *paths])
 
 
-def join() -> None:
-    found()
-    atexit.register(_clean_up)
-
-
-def announce(label: str) -> None:
-    if label in _said or os.environ.get("RANK", "0") != "0":
+def say(message: str) -> None:
+    if message in _said or os.environ.get("RANK", "0") != "0":
         return
-    _said.add(label)
-    if folder := _folder():
-        try:
-            os.close(os.open(os.path.join(folder, label), os.O_CREAT | os.O_EXCL))
-        except FileExistsError:
-            return
-        except OSError:
-            pass
-    print(f"situ3d: replacing {label}", file=sys.stderr, flush=True)
+    _said.add(message)
+    if _is_first_to_say(message):
+        print(f"situ3d: {message}", file=sys.stderr, flush=True)
 
 
-def _folder() -> str:
-    return os.environ.get(_VARIABLE, "").partition(":")[2]
+def _is_first_to_say(message: str) -> bool:
+    line = os.fsencode(message) + b"\n"
+    with contextlib.suppress(OSError, ValueError):
+        first, descriptor, identity = os.environ.get(_VARIABLE, "").split(":")
+        path = f"/proc/{first}/fd/{descriptor}"
+        # The first process may have gone, or have put that number to another use.
+        if _identity(path) == identity:
+            with open(path, "r+b") as file:
+                fcntl.flock(file, fcntl.LOCK_EX)
+                if line in file.readlines():
+                    return False
+                file.write(line)
+    return True
 
 
-def _clean_up() -> None:
-    is_first = os.environ.get(_VARIABLE, "").startswith(f"{os.getpid()}:")
-    if is_first and os.path.basename(_folder()).startswith("situ3d-run-"):
-        shutil.rmtree(_folder(), ignore_errors=True)
+def _identity(file: int | str) -> str:
+    """The count of links tells the nameless file from a later one with the same inode."""
+    status = os.stat(file)
+    return f"{status.st_dev}.{status.st_ino}.{status.st_nlink}"

@@ -2,14 +2,16 @@
 
 import importlib
 import importlib.util
+import itertools
 import sys
+import traceback
 import warnings
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from . import family, rules
+from . import edits, family, rules, softsplat
 
 _COMPAT = "situ3d.compat."
 
@@ -39,22 +41,22 @@ class _Finder:
         if root == "situ3d" or root in self.left_alone:
             return None
         if root in rules.PACKAGES or (root == "mmcv" and _is_ours(root)):
-            return _alias_within_package(name)
+            return _alias_within_package(name, self._original(name, path) if name == root else None)
         if replacement := rules.COMPILED.get(name) or rules.COMPILED_IN_PROJECT.get(name):
-            return _alias(name, replacement)
+            return _alias(name, replacement, edits.about_own_copy(self._original(name, path)))
         if any(compiled.startswith(f"{name}.") for compiled in rules.COMPILED):
             return self._original(name, path) or _made(name, lambda _: None, is_package=True)
         if last == "softsplat":
-            spec = self._original(name, path)
-            is_copy = name == last if spec is None else rules.is_softsplat(spec.origin)
-            return _alias(name, rules.SOFTSPLAT) if is_copy else None
+            return _softsplat(name, self._original(name, path))
         if name == "mmcv":
-            return self._original(name, path) or _alias(name, rules.MMCV._replace(target=name))
+            spec = self._original(name, path)
+            # A folder that only shares the name, such as mmcv's repository, has no origin.
+            return spec if spec and spec.origin else _alias(name, rules.MMCV._replace(target=name))
         if name == "mmcv._ext":
             return self._original(name, path) or _made(name, rules.fill_mmcv_extension)
         if rules.may_be_overlaid(name) and (spec := self._original(name, path)):
             if replacement := rules.overlay_for(name, spec.origin):
-                spec.loader = _Overlay(spec.loader, replacement)  # type: ignore[assignment]
+                spec.loader = _Overlay(spec, replacement)  # type: ignore[assignment]
             return spec
         return None
 
@@ -75,27 +77,62 @@ class _Filler:
 
 
 class _Overlay:
-    def __init__(self, loader: Any, replacement: rules.Replacement) -> None:
-        self.loader, self.replacement = loader, replacement
+    """Runs a module as it is, and then puts the drop-in's names over its own."""
+
+    def __init__(self, spec: ModuleSpec, replacement: rules.Replacement) -> None:
+        self.loader: Any = spec.loader
+        self.spec, self.replacement = spec, replacement
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.loader, name)
 
     def exec_module(self, module: ModuleType) -> None:
         self.loader.exec_module(module)
-        ours = _drop_in(self.replacement)
+        ours = _drop_in(self.replacement, self._loss())
         vars(module).update(
             {name: getattr(ours, name) for name in ours.__all__ if name in vars(module)}
         )
+
+    def _loss(self) -> str:
+        if self.replacement is not rules.MEAN_SHIFT:
+            return edits.about_own_copy(self.spec)
+        changed = edits.edited(edits.statements_of(str(self.spec.origin)))
+        return edits.about_lost(self.spec, [x for x in changed if x in rules.MEAN_SHIFT_PARTS])
+
+
+class _SoftsplatKernels(_Overlay):
+    def exec_module(self, module: ModuleType) -> None:
+        # PyTorch is imported first, so that it cannot take the stand-in for CuPy.
+        function = _drop_in(self.replacement).softsplat_func
+        with softsplat.without_need_of_cupy():
+            self.loader.exec_module(module)
+        vars(module).update(dict.fromkeys(vars(module).keys() & softsplat.FUNCTIONS, function))
+
+
+def _softsplat(name: str, spec: ModuleSpec | None) -> ModuleSpec | None:
+    if spec is None:
+        return _alias(name, rules.SOFTSPLAT) if name == "softsplat" else None
+    if not rules.is_softsplat(spec.origin):
+        return None
+    statements = edits.statements_of(str(spec.origin))
+    changed = edits.edited(statements)
+    if not changed or not softsplat.has_published_kernels(statements):
+        return _alias(name, rules.SOFTSPLAT, edits.about_lost(spec, changed))
+    label = f"only the CUDA kernels of {spec.origin}, to keep its edits ({', '.join(changed)})"
+    loader: Any = _SoftsplatKernels(spec, rules.SOFTSPLAT._replace(label=label))
+    spec.loader = loader
+    return spec
 
 
 def _made(name: str, fill: Callable[[ModuleType], None], is_package: bool = False) -> ModuleSpec:
     return ModuleSpec(name, _Filler(fill), is_package=is_package)  # type: ignore[arg-type]
 
 
-def _drop_in(replacement: rules.Replacement) -> ModuleType:
+def _drop_in(replacement: rules.Replacement, loss: str = "") -> ModuleType:
     module = importlib.import_module(_COMPAT + replacement.target)
-    family.announce(replacement.label)
+    family.say(f"replacing {replacement.label}")
+    if loss:
+        family.say(f"warning: {loss}")
     return module
 
 
@@ -103,11 +140,11 @@ def _is_ours(name: str) -> bool:
     return getattr(sys.modules.get(name), "__name__", "").startswith(_COMPAT)
 
 
-def _alias(name: str, replacement: rules.Replacement) -> ModuleSpec:
+def _alias(name: str, replacement: rules.Replacement, loss: str = "") -> ModuleSpec:
     """Both names lead to one module, so that there is one of each class."""
 
     def fill(_: ModuleType) -> None:
-        sys.modules[name] = _drop_in(replacement)
+        sys.modules[name] = _drop_in(replacement, loss)
         if name != replacement.target:
             return
         # Importing a submodule anew would put it in place of a function of the same name.
@@ -118,10 +155,17 @@ def _alias(name: str, replacement: rules.Replacement) -> ModuleSpec:
     return _made(name, fill)
 
 
-def _alias_within_package(name: str) -> ModuleSpec:
+def _alias_within_package(name: str, original: ModuleSpec | None) -> ModuleSpec | None:
     root = name.partition(".")[0]
-    if name != root and not (
-        _COMPAT + name in sys.modules or importlib.util.find_spec(_COMPAT + name)
-    ):
+    if name == root or _COMPAT + name in sys.modules or importlib.util.find_spec(_COMPAT + name):
+        replacement = rules.Replacement(rules.MMCV.label if root == "mmcv" else root, name)
+        return _alias(name, replacement, edits.about_own_copy(original))
+    if _is_asked_by_import():
         raise ModuleNotFoundError(f"situ3d's drop-in for {root} has no module `{name}`", name=name)
-    return _alias(name, rules.Replacement(rules.MMCV.label if root == "mmcv" else root, name))
+    return None
+
+
+def _is_asked_by_import() -> bool:
+    """An import is better told who lacks the module, but `importlib.util.find_spec` needs None."""
+    names = [frame.f_code.co_name for frame, _ in traceback.walk_stack(sys._getframe())]
+    return ("_find_spec", "_find_and_load_unlocked") in itertools.pairwise(names[:5])

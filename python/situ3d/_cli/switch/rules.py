@@ -30,6 +30,9 @@ SOFTSPLAT = Replacement("softsplat", "softsplat")
 MMCV = Replacement("mmcv's point operators", "mmcv.ops")
 MEAN_SHIFT = Replacement("FFB6D's mean shift", "ffb6d")
 
+# What FFB6D's file computes `MeanShiftTorch` with.
+MEAN_SHIFT_PARTS = ("MeanShiftTorch", "gaussian_kernel", "distance_batch")
+
 MMCV_MODULES = frozenset(
     f"mmcv.ops.{name}"
     for name in (

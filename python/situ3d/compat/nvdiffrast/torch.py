@@ -13,6 +13,7 @@ from situ3d._ops.raster.rasterize import _rasterize
 from situ3d._runtime.arguments import DeviceLike, choice, integer, is_one_of, real
 
 from .._errors import check_lists, renaming
+from .._surface import publish
 
 __all__ = [
     "DepthPeeler",
@@ -234,3 +235,7 @@ def antialias(
 @_upstream_names
 def antialias_construct_topology_hash(tri: Tensor) -> Tensor:
     return situ3d.edge_topology(tri)
+
+
+__path__: list[str] = []  # Upstream's is a package.
+__getattr__ = publish(__name__, paths="ops")

@@ -1,0 +1,87 @@
+"""Tells which parts of a project's copy of an upstream file are the project's own."""
+
+import ast
+import hashlib
+import warnings
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Statement(NamedTuple):
+    name: str  # What it defines, or else its line.
+    fingerprint: str
+
+
+def statements_of(source: str) -> list[Statement]:
+    """A file's top level, without its docstrings and its `if __name__ == "__main__"`."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Upstream has invalid escape sequences.
+            body = ast.parse(Path(source).read_bytes(), source).body
+    except SyntaxError as error:
+        return [Statement(f"line {error.lineno}", "")]
+    return [
+        Statement(_name_of(node), hashlib.sha256(_spell(node).encode()).hexdigest()[:10])
+        for node in body
+        if not _is_docstring(node) and not _is_main_guard(node)
+    ]
+
+
+def published() -> set[str]:
+    lines = Path(__file__).with_name("published.txt").read_text().splitlines()
+    return {word for line in lines if not line.startswith("#") for word in line.split()}
+
+
+def edited(statements: list[Statement]) -> list[str]:
+    """The names of those that are in no published version."""
+    known = published()
+    return [each.name for each in statements if each.fingerprint not in known]
+
+
+def about_lost(spec: ModuleSpec, changed: list[str]) -> str:
+    """A warning, or nothing if there are no edits."""
+    if not changed:
+        return ""
+    return (
+        f"{spec.origin} has edits that will not run ({', '.join(changed)}), because situ3d's "
+        "drop-in takes their place. To keep them, give the file another name."
+    )
+
+
+def about_own_copy(spec: ModuleSpec | None) -> str:
+    """A warning for a package that is kept outside the installed ones, where it may be edited."""
+    if spec is None or spec.origin is None:
+        return ""
+    if {"site-packages", "dist-packages"} & set(Path(spec.origin).parts):
+        return ""
+    return (
+        f"situ3d's drop-in takes the place of `{spec.name}` at {spec.origin}, so any edits to that "
+        "copy will not run. To keep them, import it under another name."
+    )
+
+
+def _name_of(node: ast.stmt) -> str:
+    if isinstance(node, (ast.FunctionDef, ast.ClassDef)):
+        return node.name
+    if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
+        return node.targets[0].id
+    return f"line {node.lineno}"
+
+
+def _is_docstring(node: object) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _is_main_guard(node: ast.stmt) -> bool:
+    return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
+
+
+def _spell(value: object) -> str:
+    """Unlike `ast.dump`, the same in every version of Python, and for re-indented CUDA source."""
+    if isinstance(value, ast.AST):
+        fields = [_spell(each) for _, each in ast.iter_fields(value) if each not in (None, [])]
+        return f"{type(value).__name__}({','.join(fields)})"
+    if isinstance(value, list):
+        return f"[{','.join(_spell(each) for each in value if not _is_docstring(each))}]"
+    return " ".join(value.split()) if isinstance(value, str) else repr(value)
