@@ -27,6 +27,12 @@ SITU3D_TRANSLATE(cudaDeviceGetDefaultMemPool, (void** out, int device), (out, ph
 SITU3D_TRANSLATE(cudaDeviceGetMemPool, (void** out, int device), (out, physical(device)))
 SITU3D_TRANSLATE(cudaDeviceSetMemPool, (int device, void* pool), (physical(device), pool))
 SITU3D_TRANSLATE(cudaDeviceGraphMemTrim, (int device), (physical(device)))
+SITU3D_TRANSLATE(cudaDeviceGetGraphMemAttribute, (int device, int which, void* out), (physical(device), which, out))
+SITU3D_TRANSLATE(cudaDeviceSetGraphMemAttribute, (int device, int which, void* value), (physical(device), which, value))
+SITU3D_TRANSLATE(cudaDeviceGetTexture1DLinearMaxWidth, (size_t* out, const void* format, int device), (out, format, physical(device)))
+SITU3D_TRANSLATE(cudaArrayGetMemoryRequirements, (void* out, void* array, int device), (out, array, physical(device)))
+SITU3D_TRANSLATE(cudaMipmappedArrayGetMemoryRequirements, (void* out, void* array, int device), (out, array, physical(device)))
+SITU3D_TRANSLATE(cudaKernelSetAttributeForDevice, (Function kernel, int which, int value, int device), (kernel, which, value, physical(device)))
 SITU3D_TRANSLATE(cudaMemcpyPeer, (void* to, int target, const void* from, int source, size_t size),
                  (to, physical(target), from, physical(source), size))
 SITU3D_TRANSLATE(cudaMemcpyPeerAsync, (void* to, int target, const void* from, int source, size_t size, Stream stream),
@@ -38,6 +44,16 @@ SITU3D_TRANSLATE(cuDeviceGetPCIBusId, (char* out, int size, int device), (out, s
 SITU3D_TRANSLATE(cuDeviceTotalMem_v2, (size_t* out, int device), (out, physical(device)))
 SITU3D_TRANSLATE(cuDeviceGet, (int* out, int device), (out, physical(device)))
 SITU3D_TRANSLATE(cuDevicePrimaryCtxRelease_v2, (int device), (physical(device)))
+SITU3D_TRANSLATE(cuDeviceGraphMemTrim, (int device), (physical(device)))
+SITU3D_TRANSLATE(cuDeviceGetGraphMemAttribute, (int device, int which, void* out), (physical(device), which, out))
+SITU3D_TRANSLATE(cuDeviceSetGraphMemAttribute, (int device, int which, void* value), (physical(device), which, value))
+SITU3D_TRANSLATE(cuDeviceGetDefaultMemPool, (void** out, int device), (out, physical(device)))
+SITU3D_TRANSLATE(cuDeviceGetMemPool, (void** out, int device), (out, physical(device)))
+SITU3D_TRANSLATE(cuDeviceSetMemPool, (int device, void* pool), (physical(device), pool))
+SITU3D_TRANSLATE(cuDeviceComputeCapability, (int* major, int* minor, int device), (major, minor, physical(device)))
+SITU3D_TRANSLATE(cuKernelGetAttribute, (int* out, int which, Function kernel, int device), (out, which, kernel, physical(device)))
+SITU3D_TRANSLATE(cuKernelSetAttribute, (int which, int value, Function kernel, int device), (which, value, kernel, physical(device)))
+SITU3D_TRANSLATE(cuKernelSetCacheConfig, (Function kernel, int config, int device), (kernel, config, physical(device)))
 // clang-format on
 
 // Without peer access, no correct kernel touches another device's memory.

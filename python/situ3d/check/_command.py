@@ -1,13 +1,14 @@
 """`situ3d check`: runs a command with the interposer and the agent inside it."""
 
 import argparse
+import contextlib
 import ctypes
 import os
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ._journal import read_journals
@@ -45,17 +46,13 @@ def run(arguments: argparse.Namespace, interposer: Path) -> int:
 
     if arguments.json and arguments.json.is_file() and not arguments.json.is_symlink():
         arguments.json.unlink()  # An earlier report must not pass for this run's.
-    # LD_PRELOAD splits at spaces and colons.
-    parent = "/tmp" if {" ", ":"} & set(tempfile.gettempdir()) else None
-    with tempfile.TemporaryDirectory(
-        prefix="situ3d-check-", dir=parent, ignore_cleanup_errors=True
-    ) as folder:
+    with _temporary_folder() as folder:
         try:
-            status = _wait_for(command, _environment(Path(folder), interposer, virtual_gpus))
+            status = _wait_for(command, _environment(folder, interposer, virtual_gpus))
         except OSError as error:
             _refuse(f"cannot run {command[0]}: {error.strerror}")
             return 127 if isinstance(error, FileNotFoundError) else 126
-        report = Report(read_journals(Path(folder)), virtual_gpus or real_gpus, arguments.suppress)
+        report = Report(read_journals(folder), virtual_gpus or real_gpus, arguments.suppress)
 
     shown = f"{virtual_gpus} virtual GPUs" if virtual_gpus else "real GPUs"
     print(f"{report.text()} (on {shown})", file=sys.stderr)
@@ -75,6 +72,17 @@ def count_real_gpus() -> int:
     count = ctypes.c_int()
     failed = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
     return 0 if failed else count.value
+
+
+@contextlib.contextmanager
+def _temporary_folder() -> Iterator[Path]:
+    """A process in a session of its own removes it when this one lets go, even by being killed."""
+    # LD_PRELOAD splits at spaces and colons.
+    parent = "/tmp" if {" ", ":"} & set(tempfile.gettempdir()) else None
+    folder = tempfile.mkdtemp(prefix="situ3d-check-", dir=parent)
+    janitor = ["/bin/sh", "-c", 'trap "" HUP INT TERM; read _; command -p rm -rf "$0"', folder]
+    with subprocess.Popen(janitor, stdin=subprocess.PIPE, start_new_session=True):
+        yield Path(folder)
 
 
 def _environment(folder: Path, interposer: Path, virtual_gpus: int) -> dict[str, str]:
@@ -100,11 +108,15 @@ def _environment(folder: Path, interposer: Path, virtual_gpus: int) -> dict[str,
 
 
 def _wait_for(command: Sequence[str], environment: dict[str, str]) -> int:
-    """Outlasts an interrupt, so that a run that is stopped still gets its report."""
+    """Outlasts a signal, so that a run that is stopped still gets its report."""
     with subprocess.Popen(command, env=environment, close_fds=False) as process:
+        # A terminal sends the first two to the child as well.
         before = {
-            signal.SIGINT: signal.signal(signal.SIGINT, lambda *_: None),  # The child gets it too.
-            signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: process.terminate()),
+            number: signal.signal(number, lambda *_: None)
+            for number in (signal.SIGINT, signal.SIGQUIT)
+        } | {
+            number: signal.signal(number, lambda given, _: process.send_signal(given))
+            for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
         }
         status = process.wait()
     for number, handler in before.items():

@@ -2,8 +2,10 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 import torch
@@ -52,6 +54,84 @@ def test_findings_survive_a_crash_and_can_be_suppressed(check, tmp_path):
     assert [each["kind"] for each in json.loads(path.read_text())["findings"]] == ["left-behind"]
     assert check(REPORT_AND_DIE, "--json", str(path), "--suppress", "left-behind:*") == 137
     assert json.loads(path.read_text()) == {"findings": []}
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGUSR1, signal.SIGTERM])
+def test_a_signal_reaches_the_command_and_there_is_still_a_report(check, number, capfd):
+    code = f"""
+import os, signal, time
+signal.signal({number:d}, signal.SIG_DFL)  # It is ignored under nohup.
+time.sleep(0.5)
+os.kill(os.getppid(), {number:d})
+time.sleep(60)
+"""
+    assert check(code) == 128 + number
+    assert "virtual GPUs" in capfd.readouterr().err
+
+
+def test_its_folder_goes_even_if_it_is_killed(tmp_path):
+    program = """
+from situ3d._cli.main import main
+from situ3d.check import _command
+_command.count_real_gpus = lambda: 1
+main(["check", "--", "sh", "-c", "ls $TMPDIR; kill -KILL $PPID"])
+"""
+    environment = {**os.environ, "TMPDIR": str(tmp_path)}
+    result = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True)
+    assert (result.returncode, b"situ3d-check-" in result.stdout) == (-signal.SIGKILL, True)
+    deadline = time.monotonic() + 10
+    while list(tmp_path.glob("situ3d-*")) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert list(tmp_path.glob("situ3d-*")) == []
+
+
+# function: (its number of parameters, which of them is the device), as in CUDA's headers
+TAKE_A_DEVICE = {
+    **{
+        f"{api}Device{name}": places
+        for api in ("cu", "cuda")
+        for name, places in {
+            "GraphMemTrim": (1, 0),
+            "GetGraphMemAttribute": (3, 0),
+            "SetGraphMemAttribute": (3, 0),
+            "GetDefaultMemPool": (2, 1),
+            "GetMemPool": (2, 1),
+            "SetMemPool": (2, 0),
+        }.items()
+    },
+    "cudaDeviceGetTexture1DLinearMaxWidth": (3, 2),
+    "cudaArrayGetMemoryRequirements": (3, 2),
+    "cudaMipmappedArrayGetMemoryRequirements": (3, 2),
+    "cudaKernelSetAttributeForDevice": (4, 3),
+    "cuDeviceComputeCapability": (3, 2),
+    "cuKernelGetAttribute": (4, 3),
+    "cuKernelSetAttribute": (4, 3),
+    "cuKernelSetCacheConfig": (3, 2),
+}
+
+
+def test_calls_that_take_a_device_reach_the_physical_one(check, tmp_path, capfd):
+    """A stand-in for the runtime and the driver returns its arguments as digits."""
+    source = "".join(
+        f'extern "C" int {name}({", ".join(f"int p{i}" for i in range(count))}) '
+        f"{{ return {' + '.join(f'p{i} * {10**i}' for i in range(count))}; }}\n"
+        for name, (count, _) in TAKE_A_DEVICE.items()
+    )
+    library = tmp_path / "libcudart.so"
+    compiler = [os.environ.get("CXX", "c++"), "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"]
+    subprocess.run([*compiler, "-xc++", "-", "-o", library], input=source, text=True, check=True)
+    code = f"""
+import ctypes
+ctypes.CDLL({str(library)!r})
+for name, (count, device) in {TAKE_A_DEVICE}.items():
+    given = [3 if i == device else 5 + i for i in range(count)]
+    print(getattr(ctypes.CDLL(None), name)(*given))
+"""
+    assert check(code) == 0
+    assert capfd.readouterr().out.split() == [
+        str(sum((5 + i) * 10**i for i in range(count) if i != device))
+        for count, device in TAKE_A_DEVICE.values()
+    ]
 
 
 @pytest.mark.parametrize(
