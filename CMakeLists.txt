@@ -6,6 +6,13 @@ option(SITU3D_PYTHON "Build the Python module" OFF)
 option(SITU3D_TESTS "Build the C++ tests" OFF)
 option(SITU3D_WERROR "Treat compiler warnings as errors" OFF)
 
+set(oldest_GNU 11)
+set(oldest_Clang 14)
+if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS "${oldest_${CMAKE_CXX_COMPILER_ID}}")
+  message(FATAL_ERROR "situ3d needs GCC 11 or Clang 14, or later, but ${CMAKE_CXX_COMPILER} is "
+                      "version ${CMAKE_CXX_COMPILER_VERSION}. Name another, as in CXX=g++-11.")
+endif()
+
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()

@@ -1,35 +1,6 @@
 # Compiles the kernel sources once per back end, each into its own namespace (SITU3D_TARGET).
 
-function(situ3d_find_nvcc)
-  include(CheckLanguage)
-  check_language(CUDA)
-  set(SITU3D_NVCC_USABLE OFF PARENT_SCOPE)
-  if(CMAKE_CUDA_COMPILER)
-    execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE banner)
-    if(banner MATCHES "release ([0-9]+)" AND CMAKE_MATCH_1 GREATER_EQUAL 12)
-      set(SITU3D_NVCC_USABLE ON PARENT_SCOPE)
-    endif()
-  else()
-    unset(CMAKE_CUDA_COMPILER CACHE)  # Look again next time: the user may install it.
-  endif()
-endfunction()
-
-# CUDAARCHS if set; else the GPUs present; else the oldest supported, whose PTX runs on the rest.
-function(situ3d_choose_architectures result)
-  if(NOT "$ENV{CUDAARCHS}" STREQUAL "")
-    set(${result} "$ENV{CUDAARCHS}" PARENT_SCOPE)
-    return()
-  endif()
-  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
-                  OUTPUT_VARIABLE listing RESULT_VARIABLE status ERROR_QUIET)
-  string(REGEX MATCHALL "[0-9]+\\.[0-9]" present "${listing}")
-  if(NOT status EQUAL 0 OR NOT present)
-    set(present 75)
-  endif()
-  string(REPLACE "." "" present "${present}")
-  list(REMOVE_DUPLICATES present)
-  set(${result} "${present}" PARENT_SCOPE)
-endfunction()
+include(${CMAKE_CURRENT_LIST_DIR}/Nvcc.cmake)
 
 # One source for each folder, which includes its shared kernels and the given schedules. Reading the
 # headers takes a compiler longer than most kernels do, and this way it happens once a family.
@@ -93,7 +64,9 @@ macro(situ3d_add_back_ends)
   if(SITU3D_CUDA)
     situ3d_find_nvcc()
   endif()
-  if(SITU3D_NVCC_USABLE)
+  if(SITU3D_NVCC)
+    set(CMAKE_CUDA_COMPILER ${SITU3D_NVCC})
+    situ3d_choose_host_compiler()
     situ3d_choose_architectures(CMAKE_CUDA_ARCHITECTURES)
     set(CMAKE_CUDA_STANDARD 20)
     set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
@@ -111,10 +84,6 @@ macro(situ3d_add_back_ends)
     list(JOIN CMAKE_CUDA_ARCHITECTURES ", " architectures)
     string(REPLACE "-real" "" architectures "${architectures}")
     string(APPEND back_ends ", cuda (${architectures})")
-  elseif(SITU3D_CUDA STREQUAL "AUTO")
-    message(WARNING "situ3d: no nvcc 12 or later was found, so this build will not run on GPUs")
-  elseif(SITU3D_CUDA)
-    message(FATAL_ERROR "situ3d: SITU3D_CUDA is ON, but no nvcc 12 or later was found")
   endif()
 
   target_compile_definitions(situ3d PRIVATE SITU3D_BACK_ENDS="${back_ends}")

@@ -11,7 +11,18 @@ target_link_libraries(situ3d_check PRIVATE situ3d_check_bookkeeping Threads::Thr
 set_target_properties(situ3d_check situ3d_check_bookkeeping PROPERTIES UNITY_BUILD ON
                       UNITY_BUILD_BATCH_SIZE 0)
 # Preloading the system's C++ library would keep a program from loading its own, newer one.
-target_link_options(situ3d_check PRIVATE -static-libstdc++ -static-libgcc LINKER:-Bsymbolic
+include(CheckLinkerFlag)
+set(static_runtime -static-libstdc++ -static-libgcc)
+check_linker_flag(CXX "${static_runtime}" SITU3D_HAS_STATIC_CXX_LIBRARY)
+if(SITU3D_HAS_STATIC_CXX_LIBRARY)
+  target_link_options(situ3d_check PRIVATE ${static_runtime})
+else()
+  unset(SITU3D_HAS_STATIC_CXX_LIBRARY CACHE)  # Look again next time: the user may install it.
+  message(WARNING "situ3d: there is no static C++ library, so programs under `situ3d check` get "
+                  "the system's shared one. If one needs a newer, install libstdc++-static and "
+                  "build again.")
+endif()
+target_link_options(situ3d_check PRIVATE LINKER:-Bsymbolic
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 if(SITU3D_PYTHON)
   install(TARGETS situ3d_check LIBRARY DESTINATION situ3d)

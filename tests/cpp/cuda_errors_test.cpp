@@ -9,7 +9,8 @@
 
 namespace {
 cudaError_t launch_status = cudaSuccess;
-}
+int architecture = 0;
+}  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 #pragma GCC visibility push(default)
@@ -21,8 +22,8 @@ cudaError_t cudaGetDevice(int* device) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* card, int) {
   *card = {};
   std::string_view("Older Card").copy(card->name, sizeof card->name);
-  card->major = 7;
-  card->minor = 5;
+  card->major = architecture / 10;
+  card->minor = architecture % 10;
   return cudaSuccess;
 }
 
@@ -35,7 +36,8 @@ cudaError_t cudaLaunchKernel(const void*, dim3, dim3, void**, size_t, cudaStream
 namespace situ3d {
 namespace {
 
-std::string message_of(cudaError_t status) {
+std::string message_of(cudaError_t status, int card = 75) {
+  architecture = card;
   launch_status = status;
   alignas(16) float unused[2] = {};
   try {
@@ -50,6 +52,18 @@ TEST(CudaErrors, ACardThatTheBuildLacksIsNamedWithItsCure) {
   const std::string message = message_of(cudaErrorNoKernelImageForDevice);
   EXPECT_NE(message.find("Older Card, install it again with CUDAARCHS=75"), std::string::npos)
       << message;
+}
+
+TEST(CudaErrors, PtxThatTheDriverCannotCompileHasBothCures) {
+  const std::string message = message_of(cudaErrorUnsupportedPtxVersion, 86);
+  EXPECT_NE(message.find("install it again with CUDAARCHS=86"), std::string::npos) << message;
+  EXPECT_NE(message.find("the driver must be for CUDA 1"), std::string::npos) << message;
+}
+
+TEST(CudaErrors, NoBuildIsPromisedForACardThatIsTooOld) {
+  const std::string message = message_of(cudaErrorNoKernelImageForDevice, 61);
+  EXPECT_EQ(message.find("CUDAARCHS"), std::string::npos) << message;
+  EXPECT_NE(message.find("needs compute capability 7.0"), std::string::npos) << message;
 }
 
 TEST(CudaErrors, AnOldDriverHasACure) {

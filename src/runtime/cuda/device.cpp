@@ -3,32 +3,61 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
-#include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
 #include <stdexcept>
 #include <string>
 
+// Toolkits that are installed piece by piece often lack this. It only names launches in profilers.
+#if __has_include(<nvtx3/nvToolsExt.h>)
+#include <nvtx3/nvToolsExt.h>
+#else
+#define nvtxRangePushA(name)
+#define nvtxRangePop()
+#endif
+
 namespace situ3d {
 namespace {
+
+/// For a card that can run none of this build's code.
+std::string cure_for_card(int device) {
+  cudaDeviceProp card{};
+  if (cudaGetDeviceProperties(&card, device) != cudaSuccess) return "";
+  const int architecture = card.major * 10 + card.minor;
+  const std::string lead = ". This build has " + back_ends() + "; for the " + card.name;
+  if (architecture < 70) {
+    return lead + " there is none, as situ3d needs compute capability 7.0. Use another device";
+  }
+  return lead + ", install it again with CUDAARCHS=" + std::to_string(architecture) +
+         (architecture < 75 ? " and nvcc 12" : "");
+}
+
+std::string cure_for(cudaError_t status, int device) {
+  const std::string major = std::to_string(CUDART_VERSION / 1000);
+  switch (status) {
+    case cudaErrorNoKernelImageForDevice:
+    case cudaErrorJitCompilerNotFound:
+    case cudaErrorJitCompilationDisabled:
+      return cure_for_card(device);
+    case cudaErrorUnsupportedPtxVersion:
+      return cure_for_card(device) +
+             ". Without machine code for the card, as after a build on a machine with no GPU, the "
+             "driver must be for CUDA " +
+             major + "." + std::to_string(CUDART_VERSION % 1000 / 10) + " or later";
+    case cudaErrorInsufficientDriver:
+      return ". This build needs a driver for CUDA " + major +
+             "; update the driver, or build situ3d with an older toolkit";
+    default:
+      return "";
+  }
+}
 
 void check_cuda(cudaError_t status, const char* action, int device) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // Or the caller's next CUDA call would report it again.
-  std::string message = std::string("situ3d: ") + action +
-                        " failed on cuda:" + std::to_string(device) + ": " +
-                        cudaGetErrorString(status);
-  cudaDeviceProp card{};
-  if (status == cudaErrorNoKernelImageForDevice &&
-      cudaGetDeviceProperties(&card, device) == cudaSuccess) {
-    message += std::string(". This build has ") + back_ends() + "; for the " + card.name +
-               ", install it again with CUDAARCHS=" + std::to_string(card.major * 10 + card.minor);
-  }
-  if (status == cudaErrorInsufficientDriver) {
-    message += ". This build needs a driver for CUDA " + std::to_string(CUDART_VERSION / 1000) +
-               "; update the driver, or build situ3d with an older toolkit";
-  }
-  throw std::runtime_error(message);
+  throw std::runtime_error(std::string("situ3d: ") + action +
+                           " failed on cuda:" + std::to_string(device) + ": " +
+                           cudaGetErrorString(status) + cure_for(status, device));
 }
 
 /// The driver's context stack. Looked up at run time, so that the library loads with no driver.
