@@ -1,5 +1,6 @@
 """What holds for every operator: layouts, dtypes, threads and compilation."""
 
+import inspect
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
@@ -96,7 +97,12 @@ def test_compiles_whole(name, device):
     assert_all_near([x for x in actual if x.any()], [x for x in expected if x.any()])
 
 
-def test_every_kernel_passes_opcheck(name, device):
+def test_every_kernel_passes_opcheck(name, device, request):
+    tolerances = {"rtol": 1e-3, "atol": 1e-3}
+    if "rtol" not in inspect.signature(torch.library.opcheck).parameters:
+        # PyTorch 2.4 takes none, so scattered sums have to repeat exactly.
+        tolerances = {}
+        request.getfixturevalue("deterministic")
     calls = registered_calls(*prepare(name, device))
     assert calls
     for kernel, arguments in calls.items():
@@ -108,9 +114,7 @@ def test_every_kernel_passes_opcheck(name, device):
                 lambda x, learns=learns: x.detach().requires_grad_(learns and x.requires_grad),
                 arguments,
             )
-            torch.library.opcheck(
-                getattr(torch.ops.situ3d, kernel).default, fresh, rtol=1e-3, atol=1e-3
-            )
+            torch.library.opcheck(getattr(torch.ops.situ3d, kernel).default, fresh, **tolerances)
             OPCHECKED.add((kernel, device))
 
 
