@@ -276,8 +276,10 @@ def test_the_result_may_be_edited_in_place(device, memory_format, route):
     if route == "compiled":
         edited = torch.compile(edited, fullgraph=True, backend="aot_eager")
     elif route == "checkpointed":
-        selective = partial(checkpoint.create_selective_checkpoint_contexts, [])
-        edited = partial(checkpoint.checkpoint, edited, use_reentrant=False, context_fn=selective)
+        edited = partial(checkpoint.checkpoint, edited, use_reentrant=False)
+        # PyTorch 2.4 has only the plain kind.
+        if selective := getattr(checkpoint, "create_selective_checkpoint_contexts", None):
+            edited = partial(edited, context_fn=partial(selective, []))
     assert_matches(edited, expected, scene("softmax"), device)
 
 
