@@ -23,7 +23,9 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(SITU3D_WARNINGS -Wall -Wextra $<$<BOOL:${SITU3D_WERROR}>:-Werror>)
+# An operator's struct is filled in through however many bases it has, which Clang would remark on.
+set(SITU3D_WARNINGS -Wall -Wextra $<$<CXX_COMPILER_ID:Clang>:-Wno-missing-braces>
+    $<$<BOOL:${SITU3D_WERROR}>:-Werror>)
 
 # Sources are found by their names, so a new one needs no entry. cmake/BackEnds.cmake has the kernels.
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS src/runtime/*.cpp src/ops/*.cpp)

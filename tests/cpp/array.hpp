@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <random>
-#include <source_location>
 #include <vector>
 
 #include "situ3d/view.hpp"
@@ -36,10 +35,9 @@ class Array : public View<T, Rank> {
 /// Seeded by the line that makes it.
 template <int Rank>
 struct Random : Array<float, Rank> {
-  explicit Random(std::array<int64_t, Rank> shape,
-                  std::source_location at = std::source_location::current())
+  explicit Random(std::array<int64_t, Rank> shape, unsigned line = __builtin_LINE())
       : Array<float, Rank>(shape) {
-    this->randomize(at.line());
+    this->randomize(line);
   }
 };
 

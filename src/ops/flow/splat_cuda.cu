@@ -267,11 +267,12 @@ void SplatJob::run<kTarget>(const Context& ctx) const {
 template <>
 void PullJob::run<kTarget>(const Context& ctx) const {
   with_storage(layout, [&]<class T>(T, auto width) {
-    constexpr int kTeam = width() == 1 ? 1 : 4;
+    constexpr int kWidth = width();  // nvcc 12.0 cannot take it from `width` in a nested lambda.
+    constexpr int kTeam = kWidth == 1 ? 1 : 4;
     const Tiles tiles(flow, kTeam, 1);
     const auto pull_tiles = [&](const bool* served) {
       launch(ctx, "splat.pull", tiles.grid(flow),
-             PullTile<Pull<T, width()>, kTeam>{*this, tiles, served});
+             PullTile<Pull<T, kWidth>, kTeam>{*this, tiles, served});
     };
     if (grad_warped != nullptr && suits_slabs(flow, layout)) {
       try_slabs<T>(ctx, "splat.pull_slabs", PullFromSlab<T>{*this, tiles}, pull_tiles);

@@ -45,7 +45,7 @@ class ClusterElection {
     return static_cast<int32_t>(blockIdx.x % kBlocks * kThreads + threadIdx.x);
   }
 
-#if __CUDA_ARCH__ >= 900
+#if __CUDA_ARCH__ >= 900 && SITU3D_NVCC_KNOWS_SM90
   SITU3D_FN ClusterElection() {
     if (threadIdx.x < 2) {
       asm volatile(

@@ -110,8 +110,9 @@ class Sampler {
       return rank_of(gaps[part]) < children.ranks[part] || children.ids[part] == sample.id;
     }));
     constexpr int kAtOnce = Level == 0 ? LeavesAtOnce : 1;
+    uint32_t left = reached;
     SITU3D_NO_UNROLL
-    for (uint32_t left = reached; left != 0;) {
+    while (left != 0) {
       // The last slot is repeated to fill up, which does no harm.
       int slot = 0;
       const auto slots = make_vec<kAtOnce>([&](int) {

@@ -41,7 +41,7 @@ struct KnnOp : NeighborSearch {
 
   template <Target On>
   void forward(const Context& ctx) const {
-    search<On>(ctx, {.metric = metric});
+    search<On>(ctx, SearchJob{.metric = metric});
   }
 
   template <Target On>
@@ -79,9 +79,9 @@ struct BallQueryOp : NeighborSearch {
 
   template <Target On>
   void forward(const Context& ctx) const {
-    search<On>(
-        ctx,
-        {.in_ball = true, .min_squared = min_radius * min_radius, .max_squared = radius * radius});
+    search<On>(ctx, SearchJob{.in_ball = true,
+                              .min_squared = min_radius * min_radius,
+                              .max_squared = radius * radius});
   }
 
   template <Target On>

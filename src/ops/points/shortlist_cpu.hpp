@@ -84,9 +84,9 @@ class Shortlist {
 
   static SITU3D_FN Keys moved_up(Keys keys) {
 #ifdef __AVX2__
-    return __builtin_shufflevector(Keys{}, keys, 0, 4, 5, 6);
+    return shuffle<0, 4, 5, 6>(Keys{}, keys);
 #else
-    return __builtin_shufflevector(Keys{}, keys, 0, 2);
+    return shuffle<0, 2>(Keys{}, keys);
 #endif
   }
 

@@ -209,9 +209,11 @@ SITU3D_FN Patch small_patch(const ScreenFace& face, const Viewport& viewport) {
     patch.edges[k] = (exact[k] - fill_bias(dx, dy)) >> kSubpixelBits;
   }
   const float scale = 1.0F / static_cast<float>(sign * area);
+  const float rise_to_b = b.depth - a.depth;
+  const float rise_to_c = c.depth - a.depth;
   const auto rise = [&](const Vec<int32_t, 3>& weights) {
-    return (static_cast<float>(weights[1]) * (b.depth - a.depth) +
-            static_cast<float>(weights[2]) * (c.depth - a.depth)) *
+    return (static_cast<float>(weights[1]) * rise_to_b +
+            static_cast<float>(weights[2]) * rise_to_c) *
            scale;
   };
   patch.depth = a.depth + rise(exact);

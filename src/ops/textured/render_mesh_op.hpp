@@ -56,7 +56,7 @@ struct RenderMeshOp : Definition {
   }
 
   template <class Views>
-  static Views::value_type item_of(const Views& views, size_t index) {
+  static typename Views::value_type item_of(const Views& views, size_t index) {
     return views.empty() ? typename Views::value_type{} : views[index];
   }
 

@@ -53,12 +53,12 @@ SITU3D_FN auto reduce(const Wide<Lanes>& values, const Combine& combine) {
   SITU3D_UNROLL
   for (int part = 4; part < kParts; ++part) x = combine(x, values[part]);
 #ifdef __AVX2__
-  x = combine(x, __builtin_shufflevector(x, x, 4, 5, 6, 7, 0, 1, 2, 3));
-  x = combine(x, __builtin_shufflevector(x, x, 2, 3, 0, 1, 6, 7, 4, 5));
-  x = combine(x, __builtin_shufflevector(x, x, 1, 0, 3, 2, 5, 4, 7, 6));
+  x = combine(x, shuffle<4, 5, 6, 7, 0, 1, 2, 3>(x, x));
+  x = combine(x, shuffle<2, 3, 0, 1, 6, 7, 4, 5>(x, x));
+  x = combine(x, shuffle<1, 0, 3, 2, 5, 4, 7, 6>(x, x));
 #else
-  x = combine(x, __builtin_shufflevector(x, x, 2, 3, 0, 1));
-  x = combine(x, __builtin_shufflevector(x, x, 1, 0, 3, 2));
+  x = combine(x, shuffle<2, 3, 0, 1>(x, x));
+  x = combine(x, shuffle<1, 0, 3, 2>(x, x));
 #endif
   return +x[0];
 }

@@ -40,6 +40,16 @@ SITU3D_FN Lanes make_lanes(const Function& f) {
 #endif
 }
 
+/// Picks from the elements of `a` and then `b`. GCC has Clang's spelling only since version 12.
+template <int... Picks, class Lanes>
+SITU3D_FN Lanes shuffle(Lanes a, Lanes b) {
+#if __has_builtin(__builtin_shufflevector)
+  return __builtin_shufflevector(a, b, Picks...);
+#else
+  return __builtin_shuffle(a, b, decltype(a < b){Picks...});
+#endif
+}
+
 SITU3D_FN Int lane_index() {
   return make_lanes<Int>([](int lane) { return lane; });
 }

@@ -19,7 +19,7 @@ SITU3D_FN void commit_add(int64_t* total, int64_t term) {
 
 template <int Width>
 SITU3D_FN void commit_add(float* total, const Vec<float, Width>& term) {
-#if __CUDA_ARCH__ >= 900
+#if __CUDA_ARCH__ >= 900 && SITU3D_NVCC_KNOWS_SM90
   if constexpr (Width == 4) {
     atomicAdd(reinterpret_cast<float4*>(total), make_float4(term[0], term[1], term[2], term[3]));
   } else if constexpr (Width == 3) {
@@ -39,7 +39,7 @@ SITU3D_FN void commit_add(float* total, const Vec<float, Width>& term) {
 #endif
 }
 
-#if __CUDA_ARCH__ >= 900
+#if __CUDA_ARCH__ >= 900 && SITU3D_NVCC_KNOWS_SM90
 /// Each atomic costs the same whatever its width, so six words go as two aligned fours, padded with
 /// zeros, and at times one more.
 SITU3D_FN void commit_pair(float* total, const Vec<float, 3>& first, const Vec<float, 3>& second) {

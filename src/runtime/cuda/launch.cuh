@@ -5,6 +5,13 @@
 
 #include "runtime/cuda/device.hpp"
 
+// sm_90's vector atomics and asynchronous stores came with nvcc 12.1.
+#if defined(__NVCC__) && __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ == 0
+#define SITU3D_NVCC_KNOWS_SM90 0
+#else
+#define SITU3D_NVCC_KNOWS_SM90 1
+#endif
+
 namespace situ3d {
 
 /// A kernel that waits for memory may declare `kResident`: how many of its blocks share a
@@ -39,7 +46,8 @@ void launch(const Context& ctx, const char* name, Grid grid, const Kernel& kerne
 /// Whether `launch_clusters` may be used: both the GPU and this build must be of sm_90 or later.
 template <class Kernel>
 bool has_clusters(const Context& ctx) {
-  return cuda_code_version(ctx, reinterpret_cast<const void*>(run<Kernel>)) >= 90;
+  return SITU3D_NVCC_KNOWS_SM90 &&
+         cuda_code_version(ctx, reinterpret_cast<const void*>(run<Kernel>)) >= 90;
 }
 
 /// In clusters of `Kernel::kBlocks` blocks, which can reach each other's shared memory.

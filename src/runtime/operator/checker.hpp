@@ -20,7 +20,8 @@ struct Text {
 
   Text(const char* words) : text(words) {}
   Text(std::string_view words) : text(words) {}
-  Text(std::integral auto number) : text(std::to_string(number)) {}
+  template <std::integral Integer>
+  Text(Integer number) : text(std::to_string(number)) {}
   Text(double number);
   Text(std::span<const int64_t> shape);
   Text(Device device);

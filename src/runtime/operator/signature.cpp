@@ -88,7 +88,8 @@ Argument wish_for(const Argument& input) {
 
 void Signature::finish() {
   const auto outputs =
-      std::ranges::stable_partition(arguments, std::logical_not(), &Argument::is_output).begin();
+      std::stable_partition(arguments.begin(), arguments.end(),
+                            [](const Argument& argument) { return !argument.is_output; });
   std::vector<Argument> requests;
   for (const Argument& output : std::span(outputs, arguments.end())) {
     if (output.written_if.argument == "with_" + output.name)
