@@ -72,6 +72,8 @@ macro(situ3d_add_back_ends)
     set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
     set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
     enable_language(CUDA)
+    # Or the runtime of another toolkit in the system's folders would be found before nvcc's own.
+    list(PREPEND CMAKE_LIBRARY_PATH ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES})
     find_package(CUDAToolkit REQUIRED)
     # This is for the host's part, which only fills in launches. Device code is always optimised.
     string(REPLACE -O3 -O1 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")

@@ -8,10 +8,11 @@
 #include "check/environment.hpp"
 #include "check/symbols.hpp"
 
-#if __has_cpp_attribute(clang::musttail)
+// Clang refuses the attribute in a `noexcept` function.
+#if __has_cpp_attribute(clang::musttail) && !defined(__clang__)
 #define SITU3D_TAIL_CALL [[clang::musttail]]
 #else
-#define SITU3D_TAIL_CALL  // GCC makes one because this file is always optimised.
+#define SITU3D_TAIL_CALL  // The compiler makes one because this file is always optimised.
 #endif
 
 namespace situ3d::check {
