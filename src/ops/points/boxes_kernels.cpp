@@ -63,6 +63,7 @@ struct TestPoints : PointsInBoxesOp {
     const bool valid = batch.takes_part(cloud, index % batch.capacity);
     int32_t first = -1;
     for (int64_t g = 0; g < groups_per_cloud && (inside.data != nullptr || first < 0); ++g) {
+      check_interrupt_every<1024>(g);
       const uint32_t bits =
           valid ? holders(groups[cloud * groups_per_cloud + g], batch.points + 3 * index) : 0;
       if (first < 0 && bits != 0) first = static_cast<int32_t>(g * kGroup + lowest_slot(bits));
