@@ -6,6 +6,13 @@ option(SITU3D_PYTHON "Build the Python module" OFF)
 option(SITU3D_TESTS "Build the C++ tests" OFF)
 option(SITU3D_WERROR "Treat compiler warnings as errors" OFF)
 
+set(oldest_GNU 11)
+set(oldest_Clang 14)
+if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS "${oldest_${CMAKE_CXX_COMPILER_ID}}")
+  message(FATAL_ERROR "situ3d needs GCC 11 or Clang 14, or later, but ${CMAKE_CXX_COMPILER} is "
+                      "version ${CMAKE_CXX_COMPILER_VERSION}. Name another, as in CXX=g++-11.")
+endif()
+
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -16,7 +23,9 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(SITU3D_WARNINGS -Wall -Wextra $<$<BOOL:${SITU3D_WERROR}>:-Werror>)
+# An operator's struct is filled in through however many bases it has, which Clang would remark on.
+set(SITU3D_WARNINGS -Wall -Wextra $<$<CXX_COMPILER_ID:Clang>:-Wno-missing-braces>
+    $<$<BOOL:${SITU3D_WERROR}>:-Werror>)
 
 # Sources are found by their names, so a new one needs no entry. cmake/BackEnds.cmake has the kernels.
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS src/runtime/*.cpp src/ops/*.cpp)
