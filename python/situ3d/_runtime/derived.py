@@ -12,6 +12,9 @@ Self = TypeVar("Self", bound="ModuleWithDerivedTensors")
 class _Snapshot:
     """Tells whether a tensor still holds what it did, without waiting for a GPU."""
 
+    # A move replaces the snapshot. With slots, the checker does not take it to be left behind.
+    __slots__ = ("_state", "_tensor")
+
     def __init__(self, tensor: Tensor) -> None:
         # PyTorch counts no edit made through `.data`, but on the CPU the values can be compared.
         # Elsewhere, holding the memory keeps another tensor from taking its address.
