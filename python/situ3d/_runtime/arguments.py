@@ -30,15 +30,18 @@ def floats(name: str, value: Tensor, ranks: Container[int], shape: str) -> Tenso
 
 def stored_floats(name: str, value: Tensor, ranks: Container[int], shape: str) -> Tensor:
     """Like `floats`, for a kernel that reads float16 and bfloat16 as they are."""
-    if isinstance(value, Tensor) and value.dtype in (torch.float16, torch.bfloat16):
-        check_tensor(name, value, ranks, shape)
-        return value
-    return floats(name, value, ranks, shape)
+    return _floats_unless((torch.float16, torch.bfloat16), name, value, ranks, shape)
 
 
 def coordinates(name: str, value: Tensor, ranks: Container[int], shape: str) -> Tensor:
     """Like `floats`, but float64 stays, for the operators that move it to an origin first."""
-    if isinstance(value, Tensor) and value.dtype == torch.float64:
+    return _floats_unless((torch.float64,), name, value, ranks, shape)
+
+
+def _floats_unless(
+    kept: Container[torch.dtype], name: str, value: Tensor, ranks: Container[int], shape: str
+) -> Tensor:
+    if isinstance(value, Tensor) and value.dtype in kept:
         check_tensor(name, value, ranks, shape)
         return value
     return floats(name, value, ranks, shape)

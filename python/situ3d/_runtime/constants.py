@@ -35,6 +35,12 @@ def from_numbers(values: Any, dtype: torch.dtype | None = None) -> Tensor:
     return torch.stack([on_device(item, device) if item.is_cpu else item for item in items])
 
 
+def is_capturing(gpu: torch.device) -> bool:
+    """Whether the current stream of that GPU is being captured as a CUDA graph."""
+    with torch.cuda.device(gpu):
+        return torch.cuda.is_current_stream_capturing()
+
+
 def on_device(values: Any, device: DeviceLike, dtype: torch.dtype | None = None) -> Tensor:
     """Like `torch.as_tensor`, which would wait until the GPU had finished all its queued work."""
     if not isinstance(values, Tensor):
@@ -44,9 +50,7 @@ def on_device(values: Any, device: DeviceLike, dtype: torch.dtype | None = None)
     device = torch.device("cpu" if device is None else device)
     if device.type != "cuda" or not values.is_cpu or torch.compiler.is_compiling():
         return values.to(device, dtype)  # type: ignore[no-any-return]
-    with torch.cuda.device(device):
-        capturing = torch.cuda.is_current_stream_capturing()
-    if capturing and not values.requires_grad:
+    if is_capturing(device) and not values.requires_grad:
         # A captured copy would read this memory again at each replay, long after it was freed.
         result = torch.empty(values.shape, dtype=dtype or values.dtype, device=device)
         for element, value in zip(result.view(-1), values.flatten().tolist(), strict=True):

@@ -5,21 +5,24 @@ to an origin of its own, and results that are positions are moved back.
 """
 
 import warnings
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from .arguments import PerCloud, per_cloud
+from .constants import is_capturing
 
 _SAMPLES = 255
 # A cloud is far if it lies this many times its own size from zero, which costs two digits.
 _FAR = 100
 
 
-class Origin(NamedTuple):
-    offsets: Tensor | None = None
-    """float64 [clouds, 1, dimensions], and zero for a cloud that is not far. None for float32."""
+class Origin:
+    def __init__(self, offsets: Tensor | None = None) -> None:
+        """`offsets` are float64 [clouds, 1, dimensions], and zero for a cloud that is not far."""
+        self.offsets = offsets
+        self._matters: bool | None = None
 
     def subtract(self, points: Any) -> Any:
         """Anything but such clouds stays as it is, for the operator to refuse."""
@@ -29,10 +32,12 @@ class Origin(NamedTuple):
         return points - offsets if points.shape[::2] == offsets.shape[::2] else points
 
     def matters(self) -> bool:
-        """Whether any cloud is far. This waits for a GPU, and is true where that is ruled out."""
+        """Whether any cloud is far. It waits for a GPU once, or is true where it may not."""
         if self.offsets is None or self.offsets.is_meta:
             return False
-        return not _can_read(self.offsets) or bool(self.offsets.any())
+        if self._matters is None:
+            self._matters = not _can_read(self.offsets) or bool(self.offsets.any())
+        return self._matters
 
     def add(self, positions: Tensor) -> Tensor:
         """To [clouds, any, dimensions]. The result is float64 only if it has to be."""
@@ -93,12 +98,7 @@ def _is_cloud(value: Any) -> bool:
 
 
 def _can_read(tensor: Tensor) -> bool:
-    if torch.compiler.is_compiling():
-        return False
-    if not tensor.is_cuda:
-        return True
-    with torch.cuda.device(tensor.device):
-        return not torch.cuda.is_current_stream_capturing()
+    return not (torch.compiler.is_compiling() or (tensor.is_cuda and is_capturing(tensor.device)))
 
 
 def _sample(points: Tensor, lengths: Tensor | None) -> Tensor:
