@@ -118,11 +118,11 @@ def _texture_coordinates(found: Geometry, file: str) -> tuple[Tensor | None, NDA
     if uvs is None or uv_faces is None:
         return None, None
     if uv_faces.max() >= len(uvs):
-        absent = (uv_faces >= len(uvs)).any(1)
+        absent = (uv_faces >= len(uvs)).any(1, keepdims=True)
         warn(
             file, f"{absent.sum()} faces load without texture coordinates that are not in the file"
         )
-        uv_faces = np.where(absent[:, None], -1, uv_faces)
+        uv_faces = np.where(absent, -1, uv_faces)
     if uv_faces.max() < 0:
         return None, None
     if uv_faces.min() < 0:
