@@ -116,7 +116,7 @@ def _softsplat(name: str, spec: ModuleSpec | None) -> ModuleSpec | None:
         return None
     statements = edits.statements_of(str(spec.origin))
     changed = edits.edited(statements)
-    if not changed or not softsplat.has_published_kernels(statements):
+    if not changed or not softsplat.has_published_kernels(statements, changed):
         return _alias(name, rules.SOFTSPLAT, edits.about_lost(spec, changed))
     label = f"only the CUDA kernels of {spec.origin}, to keep its edits ({', '.join(changed)})"
     loader: Any = _SoftsplatKernels(spec, rules.SOFTSPLAT._replace(label=label))

@@ -14,10 +14,10 @@ FUNCTIONS = ("softsplat_func", "_FunctionSoftsplat")
 _KERNELS = tuple(f"kernel_Softsplat_update{each}" for each in ("Output", "GradInput", "GradFlow"))
 
 
-def has_published_kernels(statements: list[edits.Statement]) -> bool:
+def has_published_kernels(statements: list[edits.Statement], changed: list[str]) -> bool:
     """Only then is it certain that the rest of the file fits situ3d's."""
     has_function = any(each.name in FUNCTIONS for each in statements)
-    return has_function and {*FUNCTIONS, *_KERNELS}.isdisjoint(edits.edited(statements))
+    return has_function and {*FUNCTIONS, *_KERNELS}.isdisjoint(changed)
 
 
 class _AbsentCupy(ModuleType):

@@ -132,6 +132,11 @@ class Ragged:
     def counts(self) -> list[int]:
         return self._counts() if callable(self._counts) else self._counts
 
+    def padded_places(self) -> Tensor:
+        """Where each packed row is in `padded().flatten(0, 1)`."""
+        places = torch.arange(self.size * self.width, dtype=torch.int64, device=self.device)
+        return Ragged(places.view(self.size, self.width), self.counts()).packed()
+
     def is_uniform(self) -> bool:
         """Whether the items are stored in one shape."""
         return self._store().is_uniform()

@@ -187,7 +187,6 @@ class MeshRasterizer(torch.nn.Module):
         if not is_plain or kwargs.get("eps") is not None or perspective != cameras.is_perspective():
             return None
         vertices = meshes.verts_padded()
-        warn_if_far("verts", vertices)
         lens = cameras._ready_lens(kwargs, vertices)
         if lens is None:
             projection = try_get_projection_transform(cameras, kwargs)
@@ -196,6 +195,7 @@ class MeshRasterizer(torch.nn.Module):
             if not cameras.in_ndc():
                 projection = projection.compose(cameras.get_ndc_camera_transform(**kwargs))
             lens = projection.get_matrix()
+        warn_if_far("verts", vertices)
         pose = cameras._ready_pose(kwargs, vertices) or cameras._pose(kwargs)
         return _project(vertices, *pose, lens)
 

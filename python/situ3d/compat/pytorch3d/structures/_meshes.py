@@ -18,6 +18,7 @@ from .._batches.layouts import starts
 from .._batches.private_attributes import private_attribute
 from .._batches.ragged import Batch, Index, Ragged, check_one_device, pick_rows, shallow_copy
 from .._batches.topology import Faces, Topology
+from ..transforms._arguments import resolved
 
 
 class Meshes:
@@ -106,9 +107,7 @@ class Meshes:
 
     def verts_padded_to_packed_idx(self) -> Tensor:
         """[sum V]: where each packed vertex is in `verts_padded().flatten(0, 1)`."""
-        size, width = len(self), self._verts.width
-        places = torch.arange(size * width, dtype=torch.int64, device=self.device)
-        return Ragged(places.view(size, width), self._verts.counts()).packed()
+        return self._verts.padded_places()
 
     def faces_list(self) -> list[Tensor]:
         return list(self._topology.face_lists())
@@ -260,9 +259,7 @@ class Meshes:
     @expecting(device=DEVICE)
     def to(self, device: torch.device | str | int, copy: bool = False) -> "Meshes":
         """These meshes, if they are there already and no copy is asked for; otherwise new ones."""
-        target = torch.device(device)
-        if target.type == "cuda" and target.index is None:
-            target = torch.device("cuda", torch.cuda.current_device())
+        target = resolved(torch.device(device))
         if target == self.device:
             return self.clone() if copy else self
 

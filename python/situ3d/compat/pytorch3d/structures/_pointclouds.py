@@ -89,9 +89,7 @@ class Pointclouds:
 
     def padded_to_packed_idx(self) -> Tensor:
         """[sum P]: where each packed point is in `points_padded().flatten(0, 1)`."""
-        clouds = self.packed_to_cloud_idx()
-        within = torch.arange(len(clouds), device=self.device)
-        return within - self.cloud_to_packed_first_idx()[clouds] + clouds * self._points.width
+        return self._points.padded_places()
 
     def get_cloud(self, index: int) -> tuple[Tensor, Tensor | None, Tensor | None]:
         """The points, normals and features of one cloud."""
