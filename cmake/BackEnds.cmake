@@ -55,6 +55,11 @@ macro(situ3d_add_back_ends)
     set(back_ends "cpu (baseline, avx2)")
     situ3d_add_kernel_objects(avx2 ${cpu_units})
     target_compile_options(situ3d_avx2 PRIVATE -mavx2 -mfma)
+    # GCC would copy a struct of lanes by halves or with string instructions, and reading a whole
+    # vector back then stalls.
+    if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
+      target_compile_options(situ3d_avx2 PRIVATE -mmove-max=256 -mstore-max=256)
+    endif()
     target_compile_definitions(situ3d PRIVATE SITU3D_WITH_AVX2)
     # Here the baseline serves only processors from before 2013, so it is built for a short wait.
     target_compile_options(situ3d_baseline PRIVATE $<$<CONFIG:Release>:-O1>)

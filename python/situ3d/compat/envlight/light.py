@@ -40,7 +40,7 @@ def _default_device() -> str:
 
 
 class EnvLight(ModuleWithDerivedTensors):
-    """`diffuse` and `specular` follow the module. As upstream, only `build_mips` updates them."""
+    """`diffuse` and `specular` follow the module. A call rebuilds them if `base` has changed."""
 
     _source = "base"
     _derived = ("diffuse", "specular")
