@@ -140,6 +140,7 @@ template <class Painter>
 struct DrawLargeFaces {
   using Drawing = typename Canvas<Painter>::Drawing;
   static constexpr int kThreads = kDrawThreads;
+  static constexpr int kResident = kResidentOf<Painter>;
 
   Round round;
   Canvas<Painter> canvas;

@@ -6,6 +6,7 @@
 //
 //   Pointers<T>, rows_at(base, row, row_size)   an address per lane, computed in 64 bits
 //   short_rows_at(base, row, row_size)          faster, for rows >= 0 of under 2^30 words
+//   load_whole(pointer)                         an aligned struct, the same for all lanes
 //   gather_pair(pointers, mask)                 two packets of 3; it may read a word either side
 //   gather<N>(pointers, mask)                   1 to 4 consecutive words per lane, zero if masked
 //   maybe(mask)                                 like `any`, but a warp may part ways on it

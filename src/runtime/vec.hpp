@@ -8,11 +8,13 @@
 #define SITU3D_RARE __device__ __noinline__
 #define SITU3D_UNROLL _Pragma("unroll")
 #define SITU3D_NO_UNROLL _Pragma("unroll 1")
+#define SITU3D_OVERLAP_LOADS _Pragma("unroll 4")
 #else
 #define SITU3D_FN inline __attribute__((always_inline))
 #define SITU3D_RARE __attribute__((noinline))
 #define SITU3D_UNROLL _Pragma("GCC unroll 32")
 #define SITU3D_NO_UNROLL _Pragma("GCC unroll 1")
+#define SITU3D_OVERLAP_LOADS  // A CPU starts those of later steps by itself.
 #endif
 
 namespace situ3d {

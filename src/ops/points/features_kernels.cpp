@@ -45,12 +45,15 @@ struct Item {
     for (int64_t slot = first; slot < first + transfer.k; ++slot) {
       check_interrupt_every<4096>(slot);
       const int32_t id = transfer.indices[slot];
-      if (id < 0 || id >= transfer.source.rows) continue;
-      const float* start = features + transfer.source.at(cloud, id, channel);
-      f(slot, id, make_vec<kChunk>([&](int c) {
-          return c < channels ? start[c * transfer.source.channel_stride()] : 0.0F;
-        }));
+      if (id >= 0 && id < transfer.source.rows) f(slot, id, load(transfer, features, id));
     }
+  }
+
+  SITU3D_FN Vec<float, kChunk> load(const Transfer& transfer, const float* features,
+                                    int32_t id) const {
+    const float* start = features + transfer.source.at(cloud, id, channel);
+    return make_vec<kChunk>(
+        [&](int c) { return c < channels ? start[c * transfer.source.channel_stride()] : 0.0F; });
   }
 
   template <class T>
@@ -60,6 +63,18 @@ struct Item {
     for (int c = 0; c < kChunk; ++c) {
       if (c < channels) start[c * transfer.target.channel_stride()] = values[c];
     }
+  }
+};
+
+struct GatherFeatures : Transfer {
+  const float* features;
+  float* gathered;
+
+  SITU3D_FN void operator()(int64_t index) const {
+    const Item item(*this, index);
+    const int32_t id = indices[item.cloud * target.rows + item.row];
+    const bool exists = id >= 0 && id < source.rows;
+    item.store(*this, gathered, exists ? item.load(*this, features, id) : Vec<float, kChunk>{});
   }
 };
 
@@ -156,8 +171,9 @@ struct ScatterToSources : Transfer {
 /// chunks, source rows, kChunk]. That takes a quarter of the atomics.
 struct ScatterToChunks : Transfer {
   static constexpr int kWidth = 4;
-  /// Neighbouring lanes take the two halves of a chunk, so that their atomics share a sector.
-  static constexpr int kLanesPerRow = kChunk / kWidth;
+  /// On a GPU, neighbouring lanes take the halves of a chunk, so that their atomics share a sector.
+  static constexpr int kLanesPerRow = kTarget == Target::cuda ? 2 : 1;
+  static constexpr int kPackets = kChunk / kWidth / kLanesPerRow;
   static constexpr bool kScattersWidely = true;
 
   const float* weights;
@@ -175,7 +191,7 @@ struct ScatterToChunks : Transfer {
       const auto has_channel = [&](int64_t c) -> Mask {
         return offset < static_cast<int32_t>(source.channels - first - c);
       };
-      const auto grad = make_vec<kWidth>([&](int c) {
+      const auto grad = make_vec<kPackets * kWidth>([&](int c) {
         if (first + c >= source.channels) return Float{};
         const auto of_row =
             rows_at(grad_target + target.at(cloud, 0, first + c), row, target.row_stride());
@@ -192,8 +208,13 @@ struct ScatterToChunks : Transfer {
                                  : gather<1>(rows_at(weights + start, row, k), valid)[0];
         const auto chunk =
             rows_at(rows_at(chunks + rows.image * source.rows * kChunk, id, kChunk), offset, 1);
-        sums.add(Terms<1, kWidth>{
-            {{grad * weight}}, {{chunk}}, {{has_channel(0)}}, offset == 0 ? id : ~id, valid});
+        sums.add(Terms<kPackets, kWidth>{
+            make_vec<kPackets>([&](int i) {
+              return make_vec<kWidth>([&](int c) { return grad[i * kWidth + c] * weight; });
+            }),
+            make_vec<kPackets>([&](int i) { return chunk + i * kWidth; }),
+            make_vec<kPackets>([&](int i) { return has_channel(i * kWidth); }),
+            offset == 0 ? id : ~id, valid});
       }
     }
   }
@@ -256,7 +277,7 @@ void GatherFeaturesOp::forward<kTarget>(const Context& ctx) const {
   if constexpr (kTarget == Target::cuda) {
     if (gather_in_shared_memory(ctx, transfer_of(*this), features.data, gathered.data)) return;
   }
-  const SumFeatures kernel{transfer_of(*this), features.data, nullptr, gathered.data};
+  const GatherFeatures kernel{transfer_of(*this), features.data, gathered.data};
   for_each_index(ctx, "gather_features", Item::count(kernel), kernel);
 }
 

@@ -62,8 +62,6 @@ struct Walk {
 
 template <class Order, int Levels>
 struct Search : SearchJob {
-  static constexpr int kResident = 0;
-
   Tree tree;
   const int32_t* order;  // Of the queries; may be null.
 

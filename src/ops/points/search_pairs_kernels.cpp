@@ -58,13 +58,14 @@ struct SearchAllPairs : SearchJob {
   SITU3D_FN FewBest best_runs(const float* leaves, int32_t length, const Float3& query) const {
     FewBest runs;
     for (int32_t first = 0; first < length; first += kRun) {
-      const auto run = make_vec<3>([&](int axis) {
-        return reinterpret_cast<const RunAlongAxis*>(leaves + offset_of(first) + axis * kGroup);
-      });
+      const auto* axes = reinterpret_cast<const RunAlongAxis*>(leaves + offset_of(first));
+      const auto& x = load_whole(axes);
+      const auto& y = load_whole(axes + kGroup / kRun);
+      const auto& z = load_whole(axes + 2 * kGroup / kRun);
       Float nearest = splat(kNotANumber);
       SITU3D_UNROLL
       for (int i = 0; i < kRun; ++i) {
-        const Probe point(make_vec<3>([&](int axis) { return run[axis]->of[i]; }));
+        const Probe point(Vec<float, 3>{x.of[i], y.of[i], z.of[i]});
         nearest = nearer(point.to<Metric::squared_euclidean>(query), nearest);
       }
       runs.insert(nearest, splat(first));

@@ -94,8 +94,9 @@ struct SharedWalk {
         return tree.coordinates + tree.leaf_index(cloud, leaves[i]) * tree.axes * kGroup;
       });
       Vec<Vec<Float, kQueriesPerWalk>, kLeavesAtOnce> totals = {};
+      SITU3D_OVERLAP_LOADS
       for (int64_t row = 0; row < int64_t{tree.axes} * kGroup; row += kGroup) {
-        const auto& own = *reinterpret_cast<const QueriesAlongAxis*>(queries + row);
+        const auto& own = load_whole(reinterpret_cast<const QueriesAlongAxis*>(queries + row));
         const auto along =
             make_vec<kLeavesAtOnce>([&](int i) { return load_part(starts[i] + row, part); });
         for_each_pair([&](int i, int query) {
@@ -147,6 +148,8 @@ struct SharedWalk {
 };
 
 struct SearchInTiles : SearchJob {
+  [[maybe_unused]] static constexpr int kResident = 5;
+
   Tree tree;
   Tree query_tree;       // Only its leaves are read, where a query that takes no part is NaN.
   const int32_t* order;  // Of the queries; may be null.

@@ -21,7 +21,7 @@ SITU3D_FN void copy_pixels(const Pixels& pixels, const View<const float, 4>& fro
 }
 
 struct Blend : AntialiasOp {
-  [[maybe_unused]] static constexpr int kResident = 12;
+  [[maybe_unused]] static constexpr int kResident = 8;
 
   SITU3D_FN void operator()(const Pixels& pixels) const {
     Neighborhood near(pixels, crossings);
@@ -41,7 +41,7 @@ struct Blend : AntialiasOp {
 };
 
 struct BlendBackward : AntialiasOp {
-  [[maybe_unused]] static constexpr int kResident = 10;
+  [[maybe_unused]] static constexpr int kResident = 8;
 
   template <class Sums>
   SITU3D_FN void operator()(const Strip& strip, Sums& sums) const {

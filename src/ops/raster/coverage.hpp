@@ -273,9 +273,13 @@ class LargeFace {
 
   SITU3D_FN const Box& box() const { return box_; }
 
-  /// For one pixel of `box()`, what the patch in its tile would say.
-  SITU3D_FN bool covers(int32_t x, int32_t y) const {
-    return (edges_[0].at(x, y) | edges_[1].at(x, y) | edges_[2].at(x, y)) >= 0;
+  /// What the patch in its tile would say, for a pixel in the narrow band around a snapped sliver.
+  /// Edge functions stay below 2^28 there, so their low words are exact.
+  SITU3D_FN bool sliver_covers(uint32_t x, uint32_t y) const {
+    const auto low_word = [&](const Edge& edge) {
+      return static_cast<uint32_t>(edge.origin) + edge.dx * x + edge.dy * y;
+    };
+    return (low_word(edges_[0]) | low_word(edges_[1]) | low_word(edges_[2])) >> 31 == 0;
   }
 
   SITU3D_FN float depth_at(int32_t x, int32_t y) const {

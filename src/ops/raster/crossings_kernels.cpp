@@ -11,7 +11,7 @@ void PairEdgesJob::run<kTarget>(const Context& ctx) const;
 namespace {
 
 struct FindCrossings : FindCrossingsJob {
-  [[maybe_unused]] static constexpr int kResident = 12;
+  [[maybe_unused]] static constexpr int kResident = 8;
   /// Samples may come from a rasterizer that decides coverage on a grid as coarse as this.
   static constexpr float kSlack = 1.0F / 16;
 

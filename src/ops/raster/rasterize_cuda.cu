@@ -65,6 +65,8 @@ struct SnappedPainter {
 };
 
 struct HardPainter : KeepNearest<SnappedPainter> {
+  static constexpr int kResident = 8;
+
   /// For each tile, a key that none of its pixels will end behind. Null when peeling.
   Key* backdrops;
 
@@ -89,7 +91,7 @@ struct HardPainter : KeepNearest<SnappedPainter> {
     if (const Sliver sliver(screen); sliver.is_thin()) {
       const int64_t first_pixel = image * extent.height * extent.width;
       sliver.for_each_pixel(large.box(), index, [&](int32_t x, int32_t y) {
-        if (!large.covers(x, y)) return;
+        if (!large.sliver_covers(x, y)) return;
         const float depth = large.depth_at(x, y);
         if (fabsf(depth) <= 1)
           offer(first_pixel + y * extent.width + x, visibility_key(depth, face));

@@ -147,6 +147,8 @@ struct LevelChoice {
   Float share = {};
   Mask differentiable = {};
 
+  LevelChoice() = default;
+
   SITU3D_FN LevelChoice(const Pixels& pixels, const Location& at, const Sampling& sampling) {
     if (sampling.filter == Filter::nearest || sampling.filter == Filter::linear) return;
     Float level = {};

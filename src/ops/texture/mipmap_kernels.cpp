@@ -126,21 +126,43 @@ struct InheritGradients {
 
   SITU3D_FN void operator()(const Pixels& pixels) const {
     const auto channels = static_cast<int32_t>(pairs.row_size() / 2);
+    if constexpr (Width == 3 && kTarget == Target::cuda) {
+      if (channels == 3 && reinterpret_cast<uintptr_t>(pairs.data) % 8 == 0) {
+        return inherit_colors(pixels);
+      }
+    }
     SITU3D_NO_UNROLL
     for (int channel = 0; channel < channels; channel += Width) {
       const auto left = pixels.load<Width>(pairs, channel);
       const auto right = pixels.load<Width>(pairs, channels + channel);
-      Vec<Float, Width> inherited = {};
-      for (int index = depth - 1; index >= 0; --index) {
-        const Ancestors& level = levels[index];
-        const float* map = level.texels + pixels.image * level.map_size + channel;
-        const Int texel = (pixels.y >> (index + 1)) * level.width + (pixels.x >> index);
-        inherited += gather<Width>(short_rows_at(map, texel, channels), pixels.active);
-        inherited = inherited * level.share;
-      }
+      const auto inherited = from_ancestors(pixels, channel, channels);
       pixels.store(pairs, left + inherited, channel);
       pixels.store(pairs, right + inherited, channels + channel);
     }
+  }
+
+  /// A GPU moves three words one by one, and six in twos.
+  SITU3D_FN void inherit_colors(const Pixels& pixels) const {
+    const auto own = make_vec<3>([&](int i) { return pixels.load<2>(pairs, 2 * i); });
+    const auto inherited = from_ancestors(pixels, 0, 3);
+    SITU3D_UNROLL
+    for (int i = 0; i < 3; ++i) {
+      pixels.store(pairs, own[i] + Float2{inherited[2 * i % 3], inherited[(2 * i + 1) % 3]}, 2 * i);
+    }
+  }
+
+  SITU3D_FN Vec<Float, Width> from_ancestors(const Pixels& pixels, int channel,
+                                             int32_t channels) const {
+    Vec<Float, Width> inherited = {};
+    SITU3D_OVERLAP_LOADS
+    for (int index = depth - 1; index >= 0; --index) {
+      const Ancestors& level = levels[index];
+      const float* map = level.texels + pixels.image * level.map_size + channel;
+      const Int texel = (pixels.y >> (index + 1)) * level.width + (pixels.x >> index);
+      inherited += gather<Width>(short_rows_at(map, texel, channels), pixels.active);
+      inherited = inherited * level.share;
+    }
+    return inherited;
   }
 };
 

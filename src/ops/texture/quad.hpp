@@ -17,8 +17,8 @@ struct Quad {
   Float fy = {};
   Int cell = {};
   Mask active = {};
-  /// Whether every active lane has all four texels on its own face, with a column to spare either
-  /// side. Nearly all do, and then the boundary does not matter.
+  /// Whether every active lane has all four texels on its own face, and neither the face's first
+  /// nor its last. Nearly all do, and then the boundary does not matter.
   bool is_inland = false;
   bool any_corner = false;
 
@@ -33,12 +33,14 @@ struct Quad {
     const Float x = at.u * to_float(width);
     const Float y = at.v * to_float(height);
     const auto [column, row] = land(x - 0.5F, y - 0.5F).items;
-    is_inland = maps.filter != Filter::nearest &&
-                !any(active && !(in_range(column - 1, width - 3) && in_range(row, height - 1)));
+    const Mask on_face = in_range(column, width - 1) && in_range(row, height - 1);
+    // Other lanes may lie far enough outside to overflow.
+    const Int safe_row = on_face ? row : Int{};
+    const Int place = safe_row * width + column;
+    const Mask off_ends = place > 0 && place < (height - 1) * width - 2;
+    is_inland = maps.filter != Filter::nearest && !any(active && !(on_face && off_ends));
     if (is_inland) {
-      // Idle lanes may lie far enough outside to overflow.
-      const Int safe_row = active ? row : Int{};
-      const Int first = (at.face * height + safe_row) * width + column;
+      const Int first = at.face * height * width + place;
       number_cell(at.face, column, safe_row);
       texels = {first, first + 1, first + width, first + width + 1};
     } else {

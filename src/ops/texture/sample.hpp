@@ -9,7 +9,7 @@ namespace situ3d::inline SITU3D_TARGET {
 static_assert(kMaxTextureLevels <= kMaxTotals);
 
 /// Calls `use(packet, channel)` for each packet of channels.
-template <class Lookup, class Use>
+template <bool MayBlend = true, class Lookup, class Use>
 SITU3D_FN void sample(const TextureMaps& maps, int64_t image, const Lookup& at,
                       const LevelChoice& choice, const Use& use) {
   struct Level {
@@ -22,7 +22,7 @@ SITU3D_FN void sample(const TextureMaps& maps, int64_t image, const Lookup& at,
     return Level{quad, quad.map_in(maps.levels, image, maps), quad.weights() * share};
   };
   const Mask blends = at.valid && choice.share > 0.0F;
-  const bool any_blends = any(blends);
+  const bool any_blends = MayBlend && any(blends);
   const Level finer = on_level(choice.finer, 1.0F - choice.share, at.valid);
   const Level coarser =
       any_blends ? on_level(blends ? choice.finer + 1 : choice.finer, choice.share, blends)

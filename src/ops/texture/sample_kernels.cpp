@@ -14,9 +14,20 @@ struct SampleTexture : SampleTextureJob {
   }
 };
 
+/// Without mip levels a lookup needs fewer registers, so more of them wait for memory together.
+template <class Lookup>
+struct SampleFinestLevel : SampleTextureJob {
+  [[maybe_unused]] static constexpr int kResident = 12;
+
+  SITU3D_FN void operator()(const Pixels& pixels) const {
+    sample<false>(*this, pixels.image, Lookup(pixels, *this), LevelChoice(),
+                  [&](const auto& packet, int channel) { pixels.store(values, packet, channel); });
+  }
+};
+
 template <class Lookup>
 struct SampleTextureBackward : SampleTextureBackwardJob {
-  [[maybe_unused]] static constexpr int kResident = 8;
+  [[maybe_unused]] static constexpr int kResident = 6;
 
   template <class Sums>
   SITU3D_FN void operator()(const Strip& strip, Sums& sums) const {
@@ -62,9 +73,13 @@ void with_lookup(const Job& job, const Run& run) {
 
 template <>
 void SampleTextureJob::run<kTarget>(const Context& ctx) const {
-  with_lookup<SampleTexture>(*this, [&](const auto& kernel) {
+  const auto run_kernel = [&](const auto& kernel) {
     for_each_pixel(ctx, "sample_texture", extent_of(uv), kernel);
-  });
+  };
+  if constexpr (kTarget == Target::cuda) {
+    if (level_count == 1) return with_lookup<SampleFinestLevel>(*this, run_kernel);
+  }
+  with_lookup<SampleTexture>(*this, run_kernel);
 }
 
 template <>

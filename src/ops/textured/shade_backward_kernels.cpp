@@ -55,7 +55,7 @@ struct GroupBackward : LayerGroup {
 };
 
 struct ShadeBackward : GroupBackward {
-  [[maybe_unused]] static constexpr int kResident = 5;
+  [[maybe_unused]] static constexpr int kResident = 4;
 
   template <class Sums>
   SITU3D_FN void operator()(const Strip& strip, Sums& sums) const {

@@ -311,6 +311,11 @@ SITU3D_FN Vec<Vec<Float, 3>, 2> gather_pair(const Pointers<const float>& where, 
   return {{{head[0], head[1], head[2]}, {head[3], tail[0], tail[1]}}};
 }
 
+template <class T>
+SITU3D_FN const T& load_whole(const T* where) {
+  return *where;
+}
+
 SITU3D_FN Int gather_bytes(const Pointers<const uint8_t>& where, Mask mask) {
   return make_lanes<Int>([&](int lane) { return mask[lane] != 0 ? int32_t{*where[lane]} : 0; });
 }

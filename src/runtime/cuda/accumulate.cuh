@@ -189,7 +189,7 @@ void scatter(const Context& ctx, const char* name, Extent extent, const Sink& si
   // Longer strips let HeldTerms merge more, as long as enough warps remain to fill a large GPU.
   constexpr int64_t kPixelsPerStep = int64_t{1} << 19;
   const int64_t pixels = extent.images * extent.height * extent.width;
-  const auto steps = static_cast<int>(std::clamp<int64_t>(pixels / kPixelsPerStep, 1, 8));
+  const auto steps = static_cast<int>(std::clamp<int64_t>(pixels / kPixelsPerStep, 1, 4));
   for_each_strip(ctx, name, extent, steps, WithSums<Sink, Kernel>{sink, kernel});
 }
 

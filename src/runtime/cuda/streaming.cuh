@@ -19,6 +19,15 @@ struct Words {
   Word words[kCount];
 };
 
+/// Read through a reference, a struct would be loaded word by word.
+template <class T>
+SITU3D_FN T load_whole(const T* where) {
+  const Words<T> loaded = *reinterpret_cast<const Words<T>*>(where);
+  T value;
+  memcpy(&value, &loaded, sizeof value);
+  return value;
+}
+
 template <class T>
 SITU3D_FN T load_streaming(const T* where) {
   const auto* source = reinterpret_cast<const Words<T>*>(where);
