@@ -10,6 +10,7 @@ from torch import Tensor
 import situ3d
 
 from . import data, drtk
+from .measuring import graphs
 from .measuring.workload import Bound, Call, Entrant, Importer, Inputs, Setup, Workload, both
 from .raster import LARGE_TORUS, rasterize, scene, scenes
 
@@ -53,7 +54,7 @@ def _own_leaves(x: Inputs) -> tuple[Tensor, ...]:
 
 def graphed_callable(x: Inputs) -> Entrant:
     leaves = _own_leaves(x)
-    graphed: Any = torch.cuda.make_graphed_callables(_renderer(x), leaves)
+    graphed = graphs.graphed(_renderer(x), leaves)
     return Entrant(lambda: graphed(*leaves), leaves, graph="its own")
 
 

@@ -1,5 +1,7 @@
 """A render step, captured as a CUDA graph and replayed on new data."""
 
+import gc
+
 import pytest
 import torch
 
@@ -10,6 +12,12 @@ from situ3d.compat.nvdiffrast import torch as dr
 
 pytestmark = pytest.mark.gpu
 SIZE = (64, 96)
+
+
+@pytest.fixture(autouse=True)
+def _free_old_graphs():
+    """Collecting one during a capture would end the capture."""
+    gc.collect()
 
 
 def fused(positions, texture, faces, uvs):
