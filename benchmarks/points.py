@@ -90,9 +90,12 @@ def knn_cdist(x: Inputs) -> Call:
 
 
 def distances(indices: Tensor, x: Inputs) -> Tensor:
-    """Unlike the indices, these do not depend on how ties are broken."""
+    """Unlike the indices, these do not depend on how ties are broken.
+
+    mmcv finds no neighbour beyond 100,000 units, so all those count as equally far.
+    """
     neighbors = pick(x.points, indices.reshape(*x.points.shape[:2], x.k))
-    result: Tensor = (neighbors - x.points[:, :, None]).norm(dim=-1)
+    result: Tensor = (neighbors - x.points[:, :, None]).norm(dim=-1).clamp(max=1e5)
     return result
 
 

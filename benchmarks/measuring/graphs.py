@@ -11,7 +11,9 @@ from .workload import Call
 
 def graphed(function: Callable[..., Any], leaves: tuple[torch.Tensor, ...]) -> Any:
     _free_old_graphs()
-    return torch.cuda.make_graphed_callables(function, leaves)
+    replay: Any = torch.cuda.make_graphed_callables(function, leaves)
+    replay.function = function  # The graph reads the tensors that it holds, and keeps none alive.
+    return replay
 
 
 def captured(call: Call) -> Call:
