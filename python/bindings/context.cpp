@@ -1,5 +1,7 @@
 #include "context.hpp"
 
+#include <dlfcn.h>
+
 #include <string>
 
 #include "torch.hpp"
@@ -93,7 +95,13 @@ void use_torch_threads(Context& ctx) {
 
 }  // namespace
 
+bool gpus_are_on_cpu() {
+  static const bool stood_in = dlsym(RTLD_DEFAULT, "situ3d_check_gpus_are_on_cpu") != nullptr;
+  return stood_in;
+}
+
 Context context_on(Device device) {
+  if (gpus_are_on_cpu()) device = Device::cpu();
   static ExchangeAllocator through_exchange;
   static HookAllocator through_hooks;
   Context ctx =

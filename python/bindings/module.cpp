@@ -1,6 +1,7 @@
 // The module `situ3d._core`. It names no operator: it offers whichever the library defines.
 #include <nanobind/stl/string.h>
 
+#include "context.hpp"
 #include "eager.hpp"
 #include "fake.hpp"
 
@@ -62,6 +63,7 @@ NB_MODULE(_core, module) {
   // PyTorch holds the registered operators, and with them the signatures, until the process ends.
   nb::set_leak_warnings(false);
   module.def("back_ends", situ3d::back_ends);
+  module.def("gpus_are_on_cpu", gpus_are_on_cpu);
   module.def("connect_to_torch", connect_to_torch, nb::arg(), nb::arg().none());
   module.def("signatures", all_signatures);
   nb::class_<situ3d::Signature>(module, "Signature")

@@ -10,7 +10,12 @@ namespace situ3d::check {
 /// cudaError_t, CUresult and nvmlReturn_t.
 using Status = int;
 constexpr Status kSuccess = 0;
+constexpr Status kInvalidValue = 1;
+constexpr Status kOutOfMemory = 2;
+constexpr Status kNoDevice = 100;
+constexpr Status kInvalidDevice = 101;
 constexpr Status kPeerAccessUnsupported = 217;
+constexpr Status kNotSupported = 801;
 constexpr Status kUnknownError = 999;
 
 using Stream = void*;
@@ -26,6 +31,14 @@ struct LaunchConfig {
   unsigned grid[3];
   unsigned block[3];
   unsigned shared_bytes;
+  Stream stream;
+};
+
+/// The start of cudaLaunchConfig_t.
+struct RuntimeLaunchConfig {
+  unsigned grid[3];
+  unsigned block[3];
+  size_t shared_bytes;
   Stream stream;
 };
 
@@ -52,10 +65,18 @@ struct MemoryAccess {
   int flags;
 };
 
+struct MemoryType {
+  static constexpr int kUnknown = 0;
+  static constexpr int kPinned = 1;
+  static constexpr int kDevice = 2;
+};
+
 /// The start of cudaPointerAttributes.
 struct PointerAttributes {
   int type;
   int device;
+  void* on_device;
+  void* on_host;
 };
 
 }  // namespace situ3d::check

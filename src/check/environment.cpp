@@ -26,6 +26,11 @@ int virtual_gpus() {
   return count;
 }
 
+bool is_backed_by_cpu() {
+  static const bool backed = environment("SITU3D_CHECK_ON_CPU") != nullptr;
+  return backed;
+}
+
 const char* physical_gpu() {
   const char* text = environment("SITU3D_CHECK_PHYSICAL_GPU");
   return text == nullptr ? "0" : text;

@@ -9,6 +9,9 @@ const char* environment(const char* name);
 /// How many GPUs the machine appears to have; 0 if it shows its real ones.
 int virtual_gpus();
 
+/// Whether the stand-in of stand_in/ is behind the virtual GPUs, and no real one.
+bool is_backed_by_cpu();
+
 /// The value of CUDA_VISIBLE_DEVICES that selects the GPU behind the virtual ones.
 const char* physical_gpu();
 

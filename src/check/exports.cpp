@@ -1,8 +1,10 @@
-// What the Python half of the checker calls, through ctypes.
+// What the Python half of the checker calls through ctypes, and what the stand-in calls.
+#include "check/exports.hpp"
+
 #include "check/devices.hpp"
 #include "check/events.hpp"
 #include "check/launch.hpp"
-#include "check/symbols.hpp"
+#include "check/libraries.hpp"
 
 namespace situ3d::check {
 
@@ -18,6 +20,21 @@ SITU3D_HOOK int situ3d_check_has_context(int device) { return has_context(device
 SITU3D_HOOK void situ3d_check_select_device(int device) {
   set_current_device(device);
   open_context(device);
+}
+
+void situ3d_check_launch(Function kernel, Stream stream, void** arguments) {
+  check_launch(kernel, stream, arguments, nullptr);
+}
+
+void situ3d_check_refuse(const char* what) {
+  const std::string library = calling_library();
+  if (heeds_errors(library)) return;
+  report(event("refusal").text("what", what).text("library", file_name(library)));
+}
+
+void situ3d_check_note_own_runtime() {
+  const std::string library = calling_library();
+  if (!heeds_errors(library)) report(event("own_runtime").text("library", file_name(library)));
 }
 
 }  // namespace situ3d::check

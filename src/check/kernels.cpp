@@ -1,12 +1,10 @@
 #include "check/kernels.hpp"
 
-#include <cxxabi.h>
-
-#include <cstdlib>
 #include <mutex>
 
 #include "check/events.hpp"
 #include "check/libraries.hpp"
+#include "check/signature.hpp"
 #include "check/symbols.hpp"
 
 namespace situ3d::check {
@@ -29,13 +27,6 @@ struct Cache {
 Cache& cache() {
   static Cache& instance = *new Cache;
   return instance;
-}
-
-std::string demangled(const char* name) {
-  if (!std::string_view(name).starts_with("_Z")) return name;
-  const std::unique_ptr<char, void (*)(void*)> text(
-      abi::__cxa_demangle(name, nullptr, nullptr, nullptr), std::free);
-  return text ? text.get() : name;
 }
 
 void report_first_launch() {

@@ -53,11 +53,13 @@ std::string library_at(const void* code) {
 }
 
 std::string calling_library() {
-  std::array<void*, 16> frames{};
+  std::array<void*, 32> frames{};
   const int depth = backtrace(frames.data(), frames.size());
   for (const void* frame : std::span(frames).first(depth)) {
     std::string path = library_at(frame);
-    if (!is_one_of(path, {"libsitu3d_check", "libcudart", "libcuda.", "libc10"})) return path;
+    const bool passes_on = is_one_of(
+        path, {"libsitu3d_check", "libcudart", "libcuda.", "libc10", "libc.so", "libpthread"});
+    if (!passes_on) return path;
   }
   return {};
 }
@@ -71,6 +73,11 @@ bool launches_with_care(std::string_view path) {
 
 bool is_part_of_torch(std::string_view path) {
   return is_one_of(path, {"libc10", "libtorch_cpu", "libtorch_cuda", "libtorch_python"});
+}
+
+bool heeds_errors(std::string_view path) {
+  return is_part_of_torch(path) || launches_with_care(path) ||
+         is_one_of(path, {"libcupti", "libcufile", "libnvrtc", "libnvJitLink"});
 }
 
 }  // namespace situ3d::check

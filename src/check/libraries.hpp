@@ -23,4 +23,7 @@ bool launches_with_care(std::string_view path);
 
 bool is_part_of_torch(std::string_view path);
 
+/// PyTorch and NVIDIA's libraries, which never go on after a failed call as if it had worked.
+bool heeds_errors(std::string_view path);
+
 }  // namespace situ3d::check

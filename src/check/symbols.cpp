@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "check/environment.hpp"
 #include "check/libraries.hpp"
 
 namespace situ3d::check {
@@ -19,7 +20,8 @@ void* find_in(const char* library, int flags, const char* name) {
 void* find_in_cuda(const char* name) {
   const std::string_view text = name;
   if (text.starts_with("nvml")) return find_in("libnvidia-ml.so.1", 0, name);
-  if (!text.starts_with("cuda")) return find_in("libcuda.so.1", 0, name);
+  // The stand-in takes the driver's name, and holds the runtime too.
+  if (!text.starts_with("cuda") || is_backed_by_cpu()) return find_in("libcuda.so.1", 0, name);
   // The runtime comes in many versions and places, and the program has chosen one by now.
   for (const std::string& path : loaded_libraries("libcudart")) {
     if (void* function = find_in(path.c_str(), RTLD_NOLOAD, name)) return function;

@@ -6,6 +6,7 @@
 #include "check/arguments.hpp"
 #include "check/environment.hpp"
 #include "check/events.hpp"
+#include "check/signature.hpp"
 
 namespace situ3d::check {
 namespace {
@@ -104,6 +105,20 @@ TEST(Record, IsJson) {
   const std::array items = {Record().number("n", -1), Record()};
   EXPECT_EQ(event("a\"\\\n").list("items", items).json(),
             R"({"event":"a\"\\ ","items":[{"n":-1},{}]})");
+}
+
+TEST(Signature, GivesTheNameAndTheParameters) {
+  const std::string text = "void a::(anonymous namespace)::fill<b<1, 2> >(float*, c<int, 2>, int)";
+  EXPECT_EQ(short_name(text), "a::fill");
+  EXPECT_EQ(parameter_types(text), (std::vector<std::string>{"float*", "c<int, 2>", "int"}));
+  EXPECT_EQ(short_name(demangled("_ZN12_GLOBAL__N_14fillEv")), "fill");
+  EXPECT_TRUE(parameter_types("fill()").empty() && parameter_types(demangled("fill")).empty());
+}
+
+TEST(Signature, KnowsWhichTypesStartWithAPointer) {
+  EXPECT_TRUE(starts_with_pointer("float const*"));
+  EXPECT_TRUE(starts_with_pointer("at::GenericPackedTensorAccessor<float, 2ul, at::Traits, int>"));
+  EXPECT_FALSE(starts_with_pointer("long") || starts_with_pointer("Table<float*>"));
 }
 
 }  // namespace

@@ -2,10 +2,13 @@ import pytest
 import torch
 
 import situ3d
+from situ3d._core import gpus_are_on_cpu
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu"):
+    if item.get_closest_marker("real_gpu") and (gpus_are_on_cpu() or not torch.cuda.is_available()):
+        pytest.skip("no real GPU")
+    if item.get_closest_marker("gpu") and not gpus_are_on_cpu():
         if not torch.cuda.is_available():
             pytest.skip("no GPU")
         if "cuda" not in situ3d.back_ends():

@@ -17,15 +17,17 @@ from .demo.ranks import Ranks, describe, local_rank
 from .demo.run import DEFAULT_STEPS, run_demo
 from .switch import command as switch
 
+_LIBRARIES = Path(_core.__file__).parent
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     # Everything after `run` belongs to the program, options too.
     if len(argv) > 1 and argv[0] == "run" and argv[1] not in ("-h", "--help"):
-        return switch.run(argv[1:])
+        return switch.run(argv[1:], _LIBRARIES)
     arguments = _parser().parse_args(argv)
     if arguments.action == "check":
-        return check.run(arguments, Path(_core.__file__).with_name("libsitu3d_check.so"))
+        return check.run(arguments, _LIBRARIES)
     if arguments.action == "info":
         return info.run()
     return _demo(arguments)
@@ -57,6 +59,9 @@ def _parser() -> argparse.ArgumentParser:
     run = commands.add_parser(
         "run", help=switch.SUMMARY, description=switch.SUMMARY, usage=switch.USAGE
     )
+    run.add_argument(
+        switch.VIRTUAL_GPUS, metavar="N", help="run it on N virtual GPUs that are backed by the CPU"
+    )
     run.add_argument("SCRIPT", help="or a command that starts Python, such as torchrun")
     summary = "run a command on virtual GPUs, and name the lines behind its wrong-device bugs"
     check.add_arguments(commands.add_parser("check", help=summary, description=summary))
@@ -86,7 +91,7 @@ def _count(text: str) -> int:
 
 
 def _choose_device(name: str | None) -> torch.device:
-    built_for_gpus = "cuda" in back_ends()
+    built_for_gpus = "cuda" in back_ends() or _core.gpus_are_on_cpu()
     gpus = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
     if name is None:
         if gpus and not built_for_gpus:

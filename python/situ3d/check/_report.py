@@ -55,7 +55,7 @@ class Report:
         self.suppressed = len({f.identity for f, hide in zip(found, hidden, strict=True) if hide})
         self.drivers = [event["driver"] for event in events if event["event"] == "first_launch"]
 
-    def text(self) -> str:
+    def text(self, sees_launches: bool = True) -> str:
         blocks = [
             finding.message() + (f"\n  seen {finding.count} times" if finding.count > 1 else "")
             for finding in self.findings
@@ -64,9 +64,9 @@ class Report:
         summary = f"situ3d check: {count or 'no'} finding{'' if count == 1 else 's'}"
         if self.suppressed:
             summary += f", {self.suppressed} suppressed"
-        if not self.drivers:
+        if sees_launches and not self.drivers:
             summary += "; no kernel launch was seen"
-        elif min(self.drivers) < _OLDEST_FULL_DRIVER:
+        elif min(self.drivers, default=_OLDEST_FULL_DRIVER) < _OLDEST_FULL_DRIVER:
             summary += "; kernel arguments were not checked, which takes a CUDA 12.4 driver"
         return "".join(f"\n{block}\n" for block in blocks) + ("\n" if blocks else "") + summary
 

@@ -22,7 +22,7 @@ from .data_parallel import FIRST_DEVICE
 from .modules import LeftBehind
 from .operands import Operand, arguments, operands
 from .patching import Hook, harmless, intercept
-from .stacks import is_machinery, stack_of
+from .stacks import is_machinery, is_twin, stack_of
 
 _DEVICE = re.compile(r"\bcuda:\d+|\bcpu\b")
 _PHRASE = re.compile(r"(same|inconsistent|different) (\w+ )?device|\) should be the same")
@@ -164,7 +164,8 @@ def _is_mismatch(error: BaseException | None) -> bool:
 def _innermost_first(traceback: TracebackType | None) -> list[TracebackType]:
     entries: list[TracebackType] = []
     while traceback is not None:
-        entries.insert(0, traceback)
+        if not is_twin(traceback.tb_frame.f_code.co_filename):
+            entries.insert(0, traceback)
         traceback = traceback.tb_next
     return entries
 

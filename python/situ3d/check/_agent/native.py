@@ -10,6 +10,7 @@ from .._journal import Record
 _Listener = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
 _process = ctypes.CDLL(None)
 _listeners: list[object] = []  # A thread may still be inside one when listening stops.
+operators_run_on_cpu = [0]  # They count as launches. A list is quick to update from elsewhere.
 
 
 def is_loaded() -> bool:
@@ -18,6 +19,10 @@ def is_loaded() -> bool:
 
 def virtual_gpus() -> int:
     return int(os.environ.get("SITU3D_CHECK_VIRTUAL_GPUS", 0))
+
+
+def is_on_cpu() -> bool:
+    return "SITU3D_CHECK_ON_CPU" in os.environ
 
 
 def listen(handle: Callable[[Record], None]) -> None:
@@ -39,7 +44,7 @@ def compare_streams_with_torch() -> None:
 
 def launch_count() -> int:
     _process.situ3d_check_launch_count.restype = ctypes.c_uint64
-    return int(_process.situ3d_check_launch_count())
+    return int(_process.situ3d_check_launch_count()) + operators_run_on_cpu[0]
 
 
 def device_count() -> int:

@@ -3,19 +3,30 @@
 import contextlib
 import functools
 import importlib.util
+import os
 import sys
 import traceback
+import zlib
 from collections.abc import Callable, Container, Iterator, Sequence
 from importlib.machinery import ModuleSpec
 from types import FrameType, ModuleType
 from typing import Any
+
+from .._journal import Journal
 
 Hook = Callable[..., Any]
 _failures: set[str] = set()
 
 
 def say(message: str) -> None:
-    print(f"situ3d check: {message}", file=sys.stderr, flush=True)
+    action = os.environ.get("SITU3D_CHECK_ACTION", "check")
+    print(f"situ3d {action}: {message}", file=sys.stderr, flush=True)
+
+
+def say_once(journal: Journal, message: str) -> None:
+    """Among all the processes of a run."""
+    if journal.is_first_to(f"say-{zlib.crc32(os.fsencode(message))}"):
+        say(message)
 
 
 @contextlib.contextmanager

@@ -6,8 +6,7 @@ from typing import Any
 
 from .._finding import Stack
 from .._journal import Journal
-from . import native
-from .patching import Hook, harmless, intercept, say
+from .patching import Hook, harmless, intercept
 
 
 class Rank:
@@ -38,7 +37,7 @@ class Rank:
             call = inspect.signature(original).bind(*arguments, **keywords)
             with harmless():
                 self._on_new_group(call.arguments)
-            return original(*call.args, **call.kwargs)
+            return original(*arguments, **keywords)
 
         @intercept(torch.nn.parallel.DistributedDataParallel, "__init__")
         def _(original: Hook, wrapper: Any, *arguments: Any, **keywords: Any) -> None:
@@ -52,14 +51,6 @@ class Rank:
             self._join(arguments["group_rank"], arguments["group_size"])
         if (device := arguments.get("device_id")) is not None and device.type == "cuda":
             self.choose(device.index, "set_device")
-        backend = arguments["backend"]
-        # NCCL refuses two ranks on one GPU. With no backend named, PyTorch would choose it.
-        if native.virtual_gpus() and ("nccl" in backend or backend == "undefined"):
-            arguments["backend"] = type(backend)("gloo")
-            for option in {"backend_options", "pg_options", "device_id"} & arguments.keys():
-                arguments[option] = None
-            if self.journal.is_first_to("replace-nccl"):
-                say("using gloo in place of NCCL, which does not run on virtual GPUs")
 
     def _join(self, rank: int, size: int) -> None:
         local = os.environ.get("LOCAL_RANK", "")

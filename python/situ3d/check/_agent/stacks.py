@@ -28,6 +28,11 @@ def is_machinery(file: str) -> bool:
     return standard or file.startswith(_CHECKER) or bool(_MACHINERY.search(file))
 
 
+def is_twin(file: str) -> bool:
+    """Whether it stands in for PyTorch's C++, which on a real GPU would leave no frame."""
+    return file.startswith(os.path.join(_CHECKER, "_agent", "on_cpu", ""))
+
+
 def program_frames(frame: FrameType | None = None) -> Iterator[FrameType]:
     """From `frame`, or from here, outwards."""
     frame = frame or sys._getframe()

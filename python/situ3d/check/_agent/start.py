@@ -9,21 +9,57 @@ from pathlib import Path
 from .._journal import Journal, Record
 from .._launches import stream_finding
 from . import allocations, launches, native, virtual
+from .on_cpu import refusals
 from .patching import Hook, after_import, harmless, intercept
 from .ranks import Rank
 from .stacks import current_stack
 from .switches import Switches
 
+_after_failure: list[Callable[[BaseException | None], None]] = []
+
 
 def start() -> None:
     if not native.is_loaded():
         return
-    agent = _Agent(Journal(Path(os.environ["SITU3D_CHECK_JOURNALS"])))
-    native.listen(agent.handle)
+    journal = Journal(Path(os.environ["SITU3D_CHECK_JOURNALS"]))
+    agent = _Agent(journal) if os.environ.get("SITU3D_CHECK_ACTION") != "run" else None
+
+    def handle(event: Record) -> None:
+        with harmless():
+            if event["event"] == "refusal":
+                refusals.on_refusal(journal, event)
+            elif event["event"] == "own_runtime":
+                refusals.on_own_runtime(journal, event)
+            elif agent:
+                agent.handle(event)
+
+    def connect_to_torch() -> None:
+        import torch
+
+        if native.is_on_cpu():
+            from .on_cpu.start import install
+
+            install(journal)
+        if torch.version.cuda is None:
+            return
+        if native.virtual_gpus():
+            with harmless():
+                virtual.adapt_torch(journal)
+        if agent:
+            agent.connect_to_torch()
+
+    native.listen(handle)
     atexit.register(native.stop_listening)
-    after_import("torch", agent.connect_to_torch)
-    if native.virtual_gpus():
+    after_import("torch", connect_to_torch)
+    if native.virtual_gpus() and not native.is_on_cpu():
         after_import("cupy", virtual.adapt_cupy)
+
+
+def after_test(error: BaseException | None) -> None:
+    """For pytest, which catches each test's error and goes on."""
+    for action in _after_failure if error else ():
+        action(error)
+    refusals.raise_pending()
 
 
 class _Agent:
@@ -33,37 +69,34 @@ class _Agent:
         self.switches = Switches(journal, _current_device)
 
     def handle(self, event: Record) -> None:
-        with harmless():
-            match event["event"]:
-                case "foreign_memory":
-                    launches.on_foreign_memory(self.journal, event)
-                case "foreign_stream" | "default_stream":
-                    self.journal.add(stream_finding(event, current_stack()))
-                case "switch":
-                    self.switches.on_extension_switch(event)
-                case "context":
-                    self.rank.on_context(event["device"], current_stack(event["thread"]))
-                case "allocation":
-                    allocations.record_raw_block(event["block"], current_stack(event["thread"]))
+        match event["event"]:
+            case "foreign_memory":
+                launches.on_foreign_memory(self.journal, event)
+            case "foreign_stream" | "default_stream":
+                self.journal.add(stream_finding(event, current_stack()))
+            case "switch":
+                self.switches.on_extension_switch(event)
+            case "context":
+                self.rank.on_context(event["device"], current_stack(event["thread"]))
+            case "allocation":
+                allocations.record_raw_block(event["block"], current_stack(event["thread"]))
 
     def connect_to_torch(self) -> None:
         import torch
 
         from . import data_parallel, mismatch, modules
 
-        if torch.version.cuda is None:
-            return
         left_behind = modules.LeftBehind(self.journal)
+        mismatches = mismatch.Mismatches(self.journal, left_behind)
+        _after_failure.append(mismatches.explain)
         steps: list[Callable[[], None]] = [
             left_behind.install,
             lambda: data_parallel.install(self.journal),
-            mismatch.Mismatches(self.journal, left_behind).install,
+            mismatches.install,
             self.rank.install,
             self._watch_set_device,
             lambda: torch.cuda._lazy_call(_on_cuda_start),
         ]
-        if native.virtual_gpus():
-            steps.append(virtual.adapt_torch)
         # A change in one corner of PyTorch should cost only the check that lives there.
         for step in steps:
             with harmless():

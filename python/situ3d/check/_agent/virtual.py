@@ -1,16 +1,21 @@
 """What PyTorch and CuPy need on virtual GPUs beyond the interposer."""
 
 import importlib
+import inspect
 import threading
 from collections.abc import Sequence
 from typing import Any
 
+from .._journal import Journal
 from . import native
-from .patching import Hook, intercept
+from .patching import Hook, intercept, say_once
 
 
-def adapt_torch() -> None:
+def adapt_torch(journal: Journal) -> None:
     import torch
+
+    if torch.distributed.is_available():
+        _replace_nccl(journal)
 
     # DataParallel would broadcast and reduce through NCCL, which knows that there is one GPU.
     @intercept(torch.cuda.nccl, "is_available")
@@ -38,6 +43,22 @@ def adapt_torch() -> None:
     @intercept(torch._C, "_cuda_hasPrimaryContext")
     def _(original: Hook, device: int) -> bool:
         return native.has_context(device)
+
+
+def _replace_nccl(journal: Journal) -> None:
+    """NCCL refuses two ranks on one GPU."""
+    import torch
+
+    @intercept(torch.distributed.distributed_c10d, "_new_process_group_helper")
+    def _(original: Hook, *arguments: Any, **keywords: Any) -> Any:
+        call = inspect.signature(original).bind(*arguments, **keywords)
+        backend = call.arguments["backend"]
+        if "nccl" in backend or backend == "undefined":  # With none named, PyTorch would choose it.
+            call.arguments["backend"] = type(backend)("gloo")
+            for option in {"backend_options", "pg_options", "device_id"} & call.arguments.keys():
+                call.arguments[option] = None
+            say_once(journal, "using gloo in place of NCCL, which does not run on virtual GPUs")
+        return original(*call.args, **call.kwargs)
 
 
 def adapt_cupy() -> None:
