@@ -55,6 +55,7 @@ class TensorCall {
     for (size_t index = signature.first_output; index < signature.arguments.size(); ++index) {
       objects_.push_back(allocate(make, index));
     }
+    if (ctx.device != device_) call_.treat_as_on_cpu();
     run_interruptibly(call_, ctx);
   }
 

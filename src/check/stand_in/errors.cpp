@@ -73,6 +73,7 @@ SITU3D_REFUSE(cuLibraryLoadData, "a kernel that is compiled at run time")
 #define SITU3D_REFUSE_LIBRARY(name, what, status) \
   SITU3D_HOOK int name() {                        \
     refuse(what);                                 \
+    cudaGetLastError();                           \
     return status;                                \
   }
 

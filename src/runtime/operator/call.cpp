@@ -150,6 +150,13 @@ void Call::fill_in_fields() {
   }
 }
 
+void Call::treat_as_on_cpu() {
+  for (Value& value : values_) {
+    value.device = Device::cpu();
+    for (Value& item : value.items) item.device = Device::cpu();
+  }
+}
+
 void Call::run(const Context& ctx) {
   const auto outputs = std::span(values_).subspan(signature_.first_output);
   if (std::ranges::none_of(outputs, &Value::present)) return;

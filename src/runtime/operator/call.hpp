@@ -29,6 +29,9 @@ class SITU3D_API Call {
   /// Of an output that is one array, or of an `item` of one that is a list.
   std::pmr::vector<int64_t> output_shape(size_t output, size_t item = 0) const;
 
+  /// For arrays on a device whose memory is the host's. Operators that call others check again.
+  void treat_as_on_cpu();
+
   void run(const Context& ctx);
 
  private:

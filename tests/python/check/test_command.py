@@ -35,9 +35,11 @@ def test_without_a_gpu_it_says_so_in_one_line():
     command = [sys.executable, "-m", "situ3d", "check", "--", "echo", "ran"]
     environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert (result.returncode, result.stdout) == (2, "")
-    assert result.stderr.count("\n") == 1
-    assert "no usable NVIDIA GPU" in result.stderr
+    assert (result.returncode, result.stdout) == (0, "ran\n")
+    assert result.stderr.splitlines() == [
+        "situ3d check: there is no usable NVIDIA GPU, so it is using 4 virtual GPUs backed by the CPU",
+        "situ3d check: no findings (on 4 virtual GPUs)",
+    ]
 
 
 def test_with_no_finding_the_status_is_the_commands(check):

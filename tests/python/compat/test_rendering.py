@@ -260,6 +260,7 @@ def test_building_a_renderer_in_each_step_never_waits(gpu, shader):
 
 
 @pytest.mark.gpu
+@pytest.mark.real_gpu
 def test_a_step_replays_from_a_graph(gpu):
     model, vertices = Scene("SoftPhongShader", keeps_renderer=True).to(gpu), wobbly_tori(gpu)
     graph = torch.cuda.CUDAGraph()

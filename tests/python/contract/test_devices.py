@@ -71,6 +71,7 @@ def test_four_threads_each_with_a_stream(name, gpu):
 
 
 @pytest.mark.gpu
+@pytest.mark.real_gpu
 @each_operator
 def test_a_captured_graph_replays_on_new_values(name, gpu):
     function, inputs = prepare(name, gpu)

@@ -136,6 +136,7 @@ print(round(sum(level.grad.sum().item() for level in levels)))
 
 
 @pytest.mark.gpu
+@pytest.mark.real_gpu
 def test_running_out_of_scratch_is_torchs_error():
     positions, faces = scenes.to("cuda", *scenes.torus_views(1, 12, 20))
     torch.cuda.empty_cache()

@@ -10,7 +10,7 @@ import situ3d
 from compare import assert_all_near
 from situ3d.compat.nvdiffrast import torch as dr
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.real_gpu]
 SIZE = (64, 96)
 
 

@@ -47,6 +47,12 @@ def launch_count() -> int:
     return int(_process.situ3d_check_launch_count()) + operators_run_on_cpu[0]
 
 
+def take_last_error() -> str:
+    """The text of CUDA's last error in this thread, which is then forgotten."""
+    _process.cudaGetErrorString.restype = ctypes.c_char_p
+    return str(_process.cudaGetErrorString(_process.cudaGetLastError()).decode())
+
+
 def device_count() -> int:
     return int(_process.situ3d_check_device_count())
 

@@ -59,7 +59,7 @@ def after_test(error: BaseException | None) -> None:
     """For pytest, which catches each test's error and goes on."""
     for action in _after_failure if error else ():
         action(error)
-    refusals.raise_pending()
+    refusals.raise_unheeded()
 
 
 class _Agent:

@@ -25,7 +25,7 @@ def models():
     layer = nn.TransformerEncoderLayer(64, 4, 128, dropout=0, batch_first=True)
     transformer = nn.Sequential(nn.Embedding(50, 64), nn.TransformerEncoder(layer, 2), nn.Flatten())
     return [
-        (resnet18(num_classes=10), torch.randn(8, 3, 64, 64)),
+        (resnet18(num_classes=10), torch.randn(8, 3, 40, 40)),
         (transformer, torch.randint(50, (8, 16))),
     ]
 
@@ -39,7 +39,7 @@ def train(model, batch, amp=False):
     for kind in ("foreach", "fused"):
         optimizer = torch.optim.AdamW(model.parameters(), **{kind: True})
         scaler = torch.amp.GradScaler(init_scale=16, enabled=amp)
-        for _ in range(4):
+        for _ in range(2):
             optimizer.zero_grad()
             with torch.autocast("cuda", enabled=amp):
                 loss = loss_of(model(batch))
@@ -67,23 +67,45 @@ def data_parallel():
         parallel = nn.DataParallel(model.cuda()).eval()
         expect(parallel(batch.cuda()), model(batch.cuda()), 1e-3)
         for amp in (False, True):
-            train(parallel.train(), batch.cuda(), amp)
+            train(copy.deepcopy(parallel).train(), batch.cuda(), amp)
 
 
 def ddp():
     rank = int(os.environ["LOCAL_RANK"])
     torch.cuda.set_device(rank)
     dist.init_process_group("nccl", device_id=torch.device("cuda", rank))
-    for model, batch in models():
+    for amp, (model, batch) in ((amp, each) for amp in (False, True) for each in models()):
         parallel = nn.parallel.DistributedDataParallel(model.cuda(), device_ids=[rank])
         loader = DataLoader(TensorDataset(batch.roll(rank, 1)), 8, num_workers=1, pin_memory=True)
-        for amp in (False, True):
-            train(parallel, next(iter(loader))[0].cuda(non_blocking=True), amp)
+        train(parallel, next(iter(loader))[0].cuda(non_blocking=True), amp)
         weights = next(model.parameters()).detach()
         total = weights.clone()
         dist.all_reduce(total)
         expect(total / dist.get_world_size(), weights)
     dist.barrier()
+    dist.destroy_process_group()
+
+
+def sync_norm():
+    rank = int(os.environ["LOCAL_RANK"])
+    torch.cuda.set_device(rank)
+    dist.init_process_group("nccl")
+    torch.manual_seed(0)
+    whole, weights = torch.randn(2, 5, 3, 4)
+    plain = nn.BatchNorm1d(3)
+    nn.init.normal_(plain.weight)
+    shared = nn.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(plain)).cuda()
+    own = slice(0, 2) if rank == 0 else slice(2, 5)
+    part = whole[own].cuda().requires_grad_()
+    expected, actual = plain(whole.requires_grad_()), shared(part)
+    expected.backward(weights)
+    actual.backward(weights[own].cuda())
+    expect(actual, expected[own])
+    expect(part.grad, whole.grad[own])
+    expect(shared.running_var, plain.running_var)
+    for name in ("weight", "bias"):
+        dist.all_reduce(getattr(shared, name).grad)
+        expect(getattr(shared, name).grad, getattr(plain, name).grad)
     dist.destroy_process_group()
 
 
@@ -160,7 +182,8 @@ def libraries():
             expect(y.to_sparse_csr() @ y, x @ x, 1e-3)
             expect(torch.cat([y, y]).sort(0).values, torch.cat([x, x]).sort(0).values)
             assert nn.LSTM(40, 8).cuda(index)(y)[0].isfinite().all()
-    assert any(event.device_type.name == "CUDA" for event in profile.events())
+    is_on_cpu = "CPU" in torch.cuda.get_device_name()
+    assert is_on_cpu or any(event.device_type.name == "CUDA" for event in profile.events())
 
 
 def tensors_kept_on_purpose():

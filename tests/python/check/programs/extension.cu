@@ -46,11 +46,11 @@ EXPORT int twice_packed(const float* source, float* target, int count, const voi
   return cudaGetLastError();
 }
 
-EXPORT int twice_on(int device, bool switch_back, const float* source, float* target, int count) {
+EXPORT int clear_on(int device, bool switch_back, float* target, int count) {
   int previous = 0;
   cudaGetDevice(&previous);
   cudaSetDevice(device);
-  const int status = twice(source, target, count, nullptr);
+  const int status = cudaMemset(target, 0, count * sizeof(float));
   if (switch_back) cudaSetDevice(previous);
   return status;
 }

@@ -22,8 +22,8 @@ GPU = "cuda:3"
 ARBITRARY = ("empty", "rand", "dropout", "multinomial", "bernoulli", "normal", "uniform", "cauchy")
 ARBITRARY += ("exponential", "geometric", "rrelu", "resize_", "multi_head_attention_forward")
 ARBITRARY += ("fractional_max_pool",)
-# With what their errors say. The last has no `out=` on a real GPU either.
-REFUSED = {"sparse.": "needs a real GPU|not supported", "narrow_copy": "narrow_copy.out"}
+# With what their errors say. A real GPU has only the second.
+REFUSED = {"sparse.mm": "_sparse_mm_reduce_impl", "sparse.sampled_addmm": "cusparse", "narrow_copy": "narrow_copy.out"}
 
 
 def to_cpu(value):

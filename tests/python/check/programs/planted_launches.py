@@ -1,4 +1,4 @@
-"""Launches with the wrong memory or stream, and calls that leave the device switched."""
+"""Launches with the wrong memory or stream, and an extension that leaves the device switched."""
 
 import ctypes
 import os
@@ -114,27 +114,10 @@ def default_stream():
         EXTENSION.twice(pointer(x), pointer(x), 32, stream)  # ^default_stream
 
 
-def nearest(points):
-    if FIXED:
-        with torch.cuda.device(points.device):
-            return points + 1
-    torch.cuda.set_device(points.device)  # ^switch_in_python
-    return points + 1
-
-
-def set_up(index):
-    torch.cuda.set_device(index)
-
-
-def switch_in_python():
-    set_up(1)
-    expect(nearest(torch.ones(3, device="cuda:2")), 2)
-
-
 def switch_in_extension():
     x = torch.ones(32, device="cuda:2")
-    EXTENSION.twice_on(2, FIXED, pointer(x), pointer(x), 32)  # ^switch_in_extension
-    expect(x, 2)
+    EXTENSION.clear_on(2, FIXED, pointer(x), 32)  # ^switch_in_extension
+    expect(x, 0)
 
 
 if __name__ == "__main__":

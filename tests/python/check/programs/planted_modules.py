@@ -1,4 +1,4 @@
-"""Tensors left behind, misused DataParallel, and deaths by device mismatch."""
+"""A switched device, tensors left behind, misused DataParallel, and deaths by device mismatch."""
 
 import os
 
@@ -6,6 +6,23 @@ import torch
 from torch import nn
 
 from harness import FIXED, expect, run_case
+
+
+def nearest(points):
+    if FIXED:
+        with torch.cuda.device(points.device):
+            return points + 1
+    torch.cuda.set_device(points.device)  # ^switch_in_python
+    return points + 1
+
+
+def set_up(index):
+    torch.cuda.set_device(index)
+
+
+def switch_in_python():
+    set_up(1)
+    expect(nearest(torch.ones(3, device="cuda:2")), 2)
 
 
 class Light(nn.Module):

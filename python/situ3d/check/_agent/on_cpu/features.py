@@ -37,7 +37,7 @@ def adapt(journal: Journal) -> None:
 
     @intercept(torch._C, "_cuda_synchronize")
     def _(original: Hook) -> None:
-        refusals.raise_pending()
+        refusals.raise_unheeded()
         original()
 
     # It only holds up a stream, and these have no queue.

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from .. import native
 from .randomness import unspent
 
 _REACHED_THE_GPU = re.compile(r"needs a real GPU|(CUDA|cuFFT|cusolver|cuDNN) (\w+ )?error|nvrtc")
@@ -39,6 +40,8 @@ class MixingRules:
         except RuntimeError as error:
             if not _REACHED_THE_GPU.search(str(error)):
                 raise
+        finally:
+            native.take_last_error()
         self.accepted.add(case)
 
 

@@ -1,27 +1,35 @@
-"""Stops a program whose foreign kernel has not run, since extensions seldom read CUDA's errors."""
+"""Stops a program whose kernel has not run, before it reads memory that was never written.
+
+Extensions seldom read CUDA's errors, and in a few places PyTorch does not either.
+"""
+
+import ctypes
 
 from ..._finding import users_place
 from ..._journal import Journal, Record
 from ..._refusals import own_runtime_notice, refusal_message
+from .. import native
 from ..operands import operands
 from ..patching import say_once
 from ..stacks import current_stack, program_frames
 
-pending: list[str] = []
-"""What the next operator raises, before it can read memory that was never written."""
+_NOT_SUPPORTED = 801
+# It keeps the GIL, which is quicker. On real GPUs there is nothing to ask.
+_last_error = ctypes.PyDLL(None).cudaPeekAtLastError if native.is_on_cpu() else lambda: 0
+_of_extensions: list[str] = []  # They may have read the error, and gone on all the same.
 
 
-def raise_pending() -> None:
-    if pending:
-        message = pending[0]
-        pending.clear()
-        raise RuntimeError(message)
+def raise_unheeded() -> None:
+    if _of_extensions or _last_error() == _NOT_SUPPORTED:
+        messages = [*_of_extensions, native.take_last_error()]
+        _of_extensions.clear()
+        raise RuntimeError(messages[0])
 
 
 def on_refusal(journal: Journal, event: Record) -> None:
     message = refusal_message(event, users_place(current_stack()))
     journal.write(refused=message)
-    pending.append(message)
+    _of_extensions.append(message)
 
 
 def on_own_runtime(journal: Journal, event: Record) -> None:

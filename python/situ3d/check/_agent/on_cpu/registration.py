@@ -73,7 +73,15 @@ def _twin_on_demand(name: str, key: str) -> Kernel:
             operator = torch._library.utils.lookup_op(name)
             keys = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key))
             cuda_kernel = functools.partial(replaced.call_boxed, keys)
+            if name == "aten::convolution":
+                cuda_kernel = _convolution_with_cudnn
             twin = Twin(operator, cuda_kernel, KERNELS.get(name, operator._op), key == "CUDA")
         return twin.run(arguments, options)
 
     return kernel
+
+
+def _convolution_with_cudnn(*arguments: Any) -> Any:
+    """cuDNN is off, but it is on the way there that PyTorch words its best-known mismatch."""
+    benchmark, deterministic, cudnn, tf32 = False, False, True, True
+    return torch._convolution(*arguments, benchmark, deterministic, cudnn, tf32)  # type: ignore

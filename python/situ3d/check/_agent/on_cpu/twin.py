@@ -42,23 +42,21 @@ class Twin:
             and (torch.Tag.pointwise in operator.tags or _WRITES_ONLY_ELEMENTS.match(schema.name))
         )
         self.is_short = keeps_shapes and not self.is_random and self.written[:1] in ([], ["self"])
-        takes_numbers = torch._C._should_allow_numbers_as_tensors(schema.name.partition("::")[2])
+        self.takes_numbers = torch._C._should_allow_numbers_as_tensors(schema.name.split("::")[1])
         self.tensor_places = [
             place
             for place, argument in enumerate(schema.arguments)
-            if str(argument.type) == "Tensor" and not argument.kwarg_only and not takes_numbers
+            if str(argument.type) == "Tensor" and not argument.kwarg_only
         ]
 
     def run(self, arguments: tuple[Any, ...], options: Named) -> Any:
-        if refusals.pending:
-            refusals.raise_pending()
+        refusals.raise_unheeded()
         if torch.is_autocast_enabled("cpu"):
             with torch._C._DisableAutocast():
                 return self.run(arguments, options)
         with torch._C.DisableTorchFunction():
-            for place in self.tensor_places:
-                if not isinstance(arguments[place], Tensor):
-                    arguments = _with_tensor_at(place, arguments)
+            if not self.takes_numbers:
+                arguments = self._with_tensors(arguments)
             devices: list[int] = []
             viewed = [on_host(value, devices) for value in arguments]
             named = options and {name: on_host(value, devices) for name, value in options.items()}
@@ -69,7 +67,10 @@ class Twin:
                     if self.is_per_tensor:
                         return self._tensor_by_tensor(arguments, options)
                     gpu = next(index for index in devices if index != ON_CPU)
-                    self.mixing.check(arguments, options, gpu)
+                    self.mixing.check(self._with_tensors(arguments), options, gpu)
+            if self.is_per_tensor and self.written == ["self"]:
+                # These count their edits themselves, and would do it on the views.
+                torch.autograd.graph.increment_version(arguments[0])
             if self.is_short and not (self.is_slow_in_half and precision.is_low(arguments[0])):
                 try:
                     result = self.cpu_kernel(*viewed, **named)
@@ -81,6 +82,16 @@ class Twin:
                         return arguments[0] if self.returned else None
                     return on_gpu(result, gpu)
             return self._by_name(dict(zip(self.names, arguments, strict=False)) | options, gpu)
+
+    def _with_tensors(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        """PyTorch hands a Python kernel a number for a scalar that it had wrapped as a tensor."""
+        for place in self.tensor_places:
+            number = arguments[place]
+            if not isinstance(number, Tensor) and number is not None:
+                other = next(value for value in arguments if isinstance(value, Tensor))
+                wrapped = torch.tensor(number, device=CPU, dtype=torch.result_type(other, number))
+                arguments = *arguments[:place], wrapped, *arguments[place + 1 :]
+        return arguments
 
     def _tensor_by_tensor(self, arguments: tuple[Any, ...], options: Named) -> Any:
         """As PyTorch does for lists that span devices."""
@@ -138,16 +149,6 @@ def _source_of(result: Any, schema: Any) -> str | None:
         and argument.alias_info.before_set == result.alias_info.before_set
     )
     return next(sources, None)
-
-
-def _with_tensor_at(place: int, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    """PyTorch hands a Python kernel a number for a scalar that it had wrapped as a tensor."""
-    number = arguments[place]
-    if number is None:
-        return arguments
-    other = next(value for value in arguments if isinstance(value, Tensor))
-    wrapped = torch.tensor(number, device=CPU, dtype=torch.result_type(other, number))
-    return *arguments[:place], wrapped, *arguments[place + 1 :]
 
 
 def _private_views(given: Named) -> Named:

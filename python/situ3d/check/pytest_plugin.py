@@ -1,20 +1,18 @@
-"""situ3d's pytest plugin. It stands outside the package so that loading it imports no PyTorch."""
+"""A pytest plugin for tests on several GPUs. Load it with `-p situ3d.check.pytest_plugin`."""
 
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
+import torch
 
-if TYPE_CHECKING:
-    import torch
+__all__ = ["other_gpu"]
 
 
 @pytest.fixture
-def other_gpu() -> Iterator["torch.device"]:
+def other_gpu() -> Iterator[torch.device]:
     """The last GPU, while cuda:0 is current. Under `situ3d check` that is cuda:3."""
-    import torch
-
     if torch.cuda.device_count() < 2:
         pytest.skip("needs two GPUs; `situ3d check -- pytest` provides them on any machine")
     with torch.cuda.device(0):
