@@ -1,6 +1,4 @@
 // The stand-in GPU's description, and its one context.
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -75,14 +73,14 @@ int attribute(int which) {
   return 0;
 }
 
-Status missing_driver_function() { return refuse("a call of the CUDA driver"); }
-
 }  // namespace
 
 /// situ3d's operators look for this name, and then run their CPU kernels on GPU tensors.
 SITU3D_SUCCEED(situ3d_check_gpus_are_on_cpu)
 
 SITU3D_SUCCEED(cuInit)
+SITU3D_SUCCEED(cuLogsRegisterCallback)
+SITU3D_SUCCEED(cuLogsUnregisterCallback)
 SITU3D_SUCCEED(cuDevicePrimaryCtxRelease_v2)
 SITU3D_SUCCEED(cudaDeviceSynchronize)
 SITU3D_SUCCEED(cudaProfilerStart)
@@ -146,20 +144,6 @@ SITU3D_HOOK Status cuDevicePrimaryCtxGetState(int device, unsigned* flags, int* 
   *flags = 0;
   *active = 1;
   return only_device(device);
-}
-
-/// PyTorch insists on finding many functions that it may never call.
-SITU3D_HOOK Status cudaGetDriverEntryPoint(const char* name, void** function, uint64_t,
-                                           int* outcome) {
-  static void* const self = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  void* own = dlsym(self, name);
-  *function = own != nullptr ? own : reinterpret_cast<void*>(missing_driver_function);
-  return answer(outcome, 0);
-}
-
-SITU3D_HOOK Status cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned,
-                                                    uint64_t flags, int* outcome) {
-  return cudaGetDriverEntryPoint(name, function, flags, outcome);
 }
 
 }  // namespace situ3d::check

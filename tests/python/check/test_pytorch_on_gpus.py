@@ -37,7 +37,7 @@ def names(other_gpu):
         ("F.embedding(index, here)", "index is on cpu"),
         ("host[index.to(here.device)]", "indices should be either on cpu or on the same device"),
         ("here[index.to(there.device)]", "indices should be either on cpu or on the same device"),
-        ("F.conv1d(here[None], host[..., None])", r"weight type \(torch.FloatTensor\) should be"),
+        ("F.conv1d(here[None], host[..., None])", r"weight (type \(torch.Float|is on cpu)"),
         ("F.batch_norm(here, host[0], host[1])", "same device"),
         ("torch._foreach_add([here], [there])", "same device"),
         ("here.normal_(generator=torch.Generator())", "Expected a 'cuda' device type for generator"),

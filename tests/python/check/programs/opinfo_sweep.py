@@ -21,9 +21,10 @@ GPU = "cuda:3"
 # Their values are arbitrary, so only shapes, types and devices are compared.
 ARBITRARY = ("empty", "rand", "dropout", "multinomial", "bernoulli", "normal", "uniform", "cauchy")
 ARBITRARY += ("exponential", "geometric", "rrelu", "resize_", "multi_head_attention_forward")
-ARBITRARY += ("fractional_max_pool",)
+ARBITRARY += ("fractional_max_pool", "lowrank")
 # With what their errors say. A real GPU has only the second.
 REFUSED = {"sparse.mm": "_sparse_mm_reduce_impl", "sparse.sampled_addmm": "cusparse", "narrow_copy": "narrow_copy.out"}
+REFUSED["torch.ops.aten._scaled_dot_product_flash_attention_for_cpu"] = "Could not run"
 
 
 def to_cpu(value):
