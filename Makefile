@@ -5,13 +5,14 @@ VENV := .venv
 BIN := $(VENV)/bin
 BUILD := build/dev
 CUDA = AUTO
+HAS_GPU = $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),yes)
 CMAKE := $(BIN)/python -m cmake
 SOURCES = $(shell find examples include src python tests -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh')
 
 .PHONY: demo bench test test-gpu test-sanitized wheel install lint format clean
 
 # Where there is no GPU, these do not wait for code that could not run.
-demo bench: CUDA = $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),AUTO,OFF)
+demo bench: CUDA = $(if $(HAS_GPU),AUTO,OFF)
 demo: install
 	$(BIN)/python -m situ3d demo $(ARGS)
 
@@ -32,7 +33,7 @@ test: install
 # The device contract: our own GPU tests, on cuda:3 of four, under the checker.
 test-gpu: CMAKE_OPTIONS += -Ccmake.define.SITU3D_TESTS=ON
 test-gpu: install
-	$(BIN)/python -m situ3d check -- $(BUILD)/tests/cpp/situ3d_tests --gtest_brief=1
+	[ -z "$(HAS_GPU)" ] || $(BIN)/python -m situ3d check -- $(BUILD)/tests/cpp/situ3d_tests --gtest_brief=1
 	$(BIN)/python -m situ3d check -- $(BIN)/python -m pytest -q -m "gpu and not starts_checker" $(ARGS)
 
 # The operators' tests on a CPU build with sanitizers, or with SANITIZE=thread. `make install` undoes it.

@@ -11,7 +11,8 @@ SITU3D_HOOK void situ3d_check_launch(Function kernel, Stream stream, void** argu
 /// Reports that `what` cannot be done, unless the caller is one that heeds its errors.
 SITU3D_HOOK void situ3d_check_refuse(const char* what);
 
-/// Reports a library whose own CUDA runtime has looked for a driver. None of its calls will be seen.
+/// Reports a library whose own CUDA runtime has looked for a driver. None of its calls will be
+/// seen.
 SITU3D_HOOK void situ3d_check_note_own_runtime();
 
 }  // namespace situ3d::check

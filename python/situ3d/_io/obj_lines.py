@@ -52,7 +52,7 @@ class Numbers:
     def columns(self, first: int, stop: int, missing: float = np.nan) -> NDArray[np.float64]:
         places = np.arange(first, stop)
         padded = np.append(self.values, self.values.dtype.type(0))
-        found = padded.take(self.bounds[:-1, None] + places, mode="clip")
+        found: NDArray[np.float64] = padded.take(self.bounds[:-1, None] + places, mode="clip")
         return np.where(places < self.counts[:, None], found, missing)
 
     def owners(self, places: NDArray[Any]) -> NDArray[Any]:

@@ -44,7 +44,10 @@ def write_points(
     cloud.normals = None if normals is None else table("normals", normals)
     if colors is not None:
         levels = table("colors", colors) * (255 if colors.is_floating_point() else 1)
-        if not np.isfinite(levels).all() or np.median(np.append(levels, levels.dtype.type(0))) > 2 * 255:
+        if (
+            not np.isfinite(levels).all()
+            or np.median(np.append(levels, levels.dtype.type(0))) > 2 * 255
+        ):
             raise ValueError("`colors` must be finite floats with white at 1, or uint8")
         cloud.colors = np.rint(levels.clip(0, 255)).astype(np.uint8)
     replace_file(path, format_ply(cloud, with_faces=False))

@@ -18,7 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--gpus", type=gpu_count, default=4, metavar="N", help="GPUs to show; default: 4"
     )
     parser.add_argument(
-        "--cpu", action="store_true", help="back the GPUs with the CPU, as when there is no real one"
+        "--cpu",
+        action="store_true",
+        help="back the GPUs with the CPU, as when there is no real one",
     )
     parser.add_argument("--json", type=_output, metavar="FILE", help="also write the findings here")
     parser.add_argument(

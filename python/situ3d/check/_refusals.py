@@ -13,7 +13,9 @@ def refusal_message(event: Record, place: Place | None = None) -> str:
 
 def own_runtime_notice(event: Record) -> str:
     owner = f"`{event['library']}`" if event["library"] else "the program"
-    return f"{owner} has a CUDA runtime of its own, which finds no GPU. None of its kernels will run"
+    return (
+        f"{owner} has a CUDA runtime of its own, which finds no GPU. None of its kernels will run"
+    )
 
 
 def refusals_in(journals: list[list[Record]]) -> list[str]:

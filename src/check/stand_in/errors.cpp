@@ -47,7 +47,8 @@ SITU3D_HOOK Status cuGetErrorString(Status status, const char** text) {
   return answer(text, text_of(status));
 }
 
-/// The first thing that a statically linked runtime asks for. It then reports that it has no driver.
+/// The first thing that a statically linked runtime asks for. It then reports that it has no
+/// driver.
 SITU3D_HOOK Status cuGetProcAddress_v2(const char*, void** function) {
   situ3d_check_note_own_runtime();
   *function = nullptr;
@@ -56,6 +57,12 @@ SITU3D_HOOK Status cuGetProcAddress_v2(const char*, void** function) {
 
 SITU3D_HOOK Status cuGetProcAddress(const char* name, void** function) {
   return cuGetProcAddress_v2(name, function);
+}
+
+/// NVRTC calls this in any driver that it finds, and can do without an answer.
+SITU3D_HOOK Status cuGetExportTable(void** table) {
+  *table = nullptr;
+  return kNotSupported;
 }
 
 #define SITU3D_REFUSE(name, what) \

@@ -25,7 +25,8 @@ Ledger& blocks() {
 uintptr_t address_of(const void* data) { return reinterpret_cast<uintptr_t>(data); }
 
 void* map_pages(void* where, size_t size, int protection) {
-  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (where != nullptr ? MAP_FIXED : 0);
+  const int flags =
+      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (where != nullptr ? MAP_FIXED : 0);
   void* pages = mmap(where, size, protection, flags, -1, 0);
   if (pages == MAP_FAILED) return nullptr;
   madvise(pages, size, MADV_HUGEPAGE);

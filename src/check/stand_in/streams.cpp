@@ -51,7 +51,9 @@ SITU3D_HOOK Status cudaDeviceGetStreamPriorityRange(int* lowest, int* highest) {
   return answer(highest, kHighestPriority);
 }
 
-SITU3D_HOOK Status cudaStreamIsCapturing(Stream, int* state) { return answer(state, kNotCapturing); }
+SITU3D_HOOK Status cudaStreamIsCapturing(Stream, int* state) {
+  return answer(state, kNotCapturing);
+}
 
 SITU3D_HOOK Status cudaStreamGetCaptureInfo(Stream stream, int* state) {
   return cudaStreamIsCapturing(stream, state);

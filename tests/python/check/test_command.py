@@ -37,7 +37,8 @@ def test_without_a_gpu_it_says_so_in_one_line():
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (0, "ran\n")
     assert result.stderr.splitlines() == [
-        "situ3d check: there is no usable NVIDIA GPU, so it is using 4 virtual GPUs backed by the CPU",
+        "situ3d check: there is no usable NVIDIA GPU, "
+        "so it is using 4 virtual GPUs backed by the CPU",
         "situ3d check: no findings (on 4 virtual GPUs)",
     ]
 

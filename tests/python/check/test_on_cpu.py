@@ -1,4 +1,4 @@
-"""Virtual GPUs that are backed by the CPU: the commands, the pytest plugin, and what they refuse."""
+"""Virtual GPUs backed by the CPU: the commands, the pytest plugin, and what they refuse."""
 
 import subprocess
 import sys
@@ -63,9 +63,7 @@ dr.rasterize(dr.RasterizeCudaContext(), positions, faces.cuda(0), (4, 4))
     assert "left-behind" not in result.stderr
 
 
-@pytest.mark.parametrize(
-    "arguments", [["0", "x.py"], ["17", "x.py"], ["x.py"], []], ids=" ".join
-)
+@pytest.mark.parametrize("arguments", [["0", "x.py"], ["17", "x.py"], ["x.py"], []], ids=" ".join)
 def test_run_names_a_bad_count(arguments, capfd):
     assert main(["run", "--virtual-gpus", *arguments]) == 2
     assert "--virtual-gpus must be between 1 and 16" in capfd.readouterr().err
@@ -86,6 +84,12 @@ for attempt in (
         attempt()
     except RuntimeError as error:
         print("refused:", str(error).splitlines()[0])
+tail = x.clone()[1:]
+tail.untyped_storage().resize_(0)
+try:
+    tail + 1
+except RuntimeError as error:
+    print(error)
 print("then", torch.cuda.make_graphed_callables(torch.sum, (x,))(x).item())
 """
     result, _ = run_checked(["--cpu"], [sys.executable, "-c", code], tmp_path, capfd)
@@ -94,6 +98,7 @@ print("then", torch.cuda.make_graphed_callables(torch.sum, (x,))(x).item())
     for line, name in zip(refused, names, strict=True):
         assert name in line
         assert "needs a real GPU" in line
+    assert "has had its storage freed" in result.output
     assert "graphed callables run without a graph" in result.output
     assert (result.status, "then 4.0" in result.output) == (0, True)
 

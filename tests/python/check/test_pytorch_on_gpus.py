@@ -40,8 +40,15 @@ def names(other_gpu):
         ("F.conv1d(here[None], host[..., None])", r"weight (type \(torch.Float|is on cpu)"),
         ("F.batch_norm(here, host[0], host[1])", "same device"),
         ("torch._foreach_add([here], [there])", "same device"),
-        ("here.normal_(generator=torch.Generator())", "Expected a 'cuda' device type for generator"),
+        (
+            "here.normal_(generator=torch.Generator())",
+            "Expected a 'cuda' device type for generator",
+        ),
         ("here[1:].flatten().add_(here.flatten()[1:3])", "refer to a single memory location"),
+        ("host.normal_(generator=torch.Generator('cuda'))", "Expected a 'cpu' device type"),
+        ("F.scaled_dot_product_attention(here, here, host)", "same device type"),
+        ("here.long() @ here.long()", "not implemented for 'Long'"),
+        ("here.half().inverse()", "Low precision|not implemented for 'Half'"),
         ("torch.ones(1, device=99)", "invalid device ordinal"),
         ("here.new_empty(2**45)", "CUDA out of memory"),
     ],
@@ -67,6 +74,11 @@ def test_this_fails(names, code, message):
         "here.pow(host[1, 0])",
         "torch.remainder(5, here + 1)",
         "torch.xlogy(2, here + 1)",
+        "here.int() ^ 0x9E3779B9",
+        "torch.special.legendre_polynomial_p(here, host[1, 1])",
+        "F.scaled_dot_product_attention(here, here, here, here > 0)",
+        "F.scaled_dot_product_attention(*[here.repeat(1, 3, 1, 4).transpose(1, 2)] * 3)"
+        ".transpose(1, 2).view(-1)",
         "torch._foreach_mul([there, here], 2.0)[1]",
         "torch._foreach_mul([here], host[1, 1])[0]",
         "torch.tril_indices(3, 3, device=here.device)",
@@ -106,7 +118,9 @@ def test_numpy_is_refused(gpu):
 def test_generators_repeat_and_leave_the_cpus_alone(gpu):
     def draw(**options):
         noise = torch.randn(50, device=gpu, **options)
-        return torch.cat([noise, torch.randperm(9, device=gpu, **options), noise.sigmoid().bernoulli(**options)])
+        return torch.cat(
+            [noise, torch.randperm(9, device=gpu, **options), noise.sigmoid().bernoulli(**options)]
+        )
 
     torch.manual_seed(5)
     on_host, state, first = torch.get_rng_state(), torch.cuda.get_rng_state(gpu), draw()
@@ -163,6 +177,51 @@ def test_autocast_picks_the_types_of_a_gpu(gpu, dtype):
     assert_close(gradient, torch.autograd.grad(exact, layer.bias)[0], atol=0.05, rtol=0)
     with torch.autocast("cpu"):
         assert layer(x).dtype == functional.conv1d(x[None], x[None]).dtype == torch.float32
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "F.grid_sample(x.view(1, 1, 500, 16), x.detach().view(1, 40, 100, 2), align_corners=True)",
+        "F.embedding(zeros, x[:2])",
+        "F.embedding_bag(zeros.view(2, -1), x[:2], mode='sum')",
+        "F.layer_norm(x.detach(), [4], x[0], x[1])",
+        "F.group_norm(x.detach().view(500, 4, 4), 1, x[0], x[1])",
+        "F.batch_norm(x.detach(), None, None, x[0], x[1], training=True)",
+        "F.cross_entropy(x.repeat(1, 100) * 100, zeros)",
+        "F.mse_loss(x * 20, x.detach())",
+        "F.adaptive_avg_pool2d(x[None], 1) + x.mean() + x.std() + x.norm() + x.softmax(0)[0, 0]",
+        "x.cumsum(0)[-1] + x.t() @ x.detach()[:, 0] + x[:, 0] @ x.detach()[:, 1]",
+    ],
+)
+def test_long_sums_in_half_precision_are_kept_in_float32(gpu, dtype, code):
+    def evaluate(x):
+        zeros = torch.zeros(len(x), dtype=torch.long, device=x.device)
+        result = eval(code, {"F": functional, "x": x.requires_grad_(), "zeros": zeros})
+        gradient = torch.autograd.grad(result, x, torch.ones_like(result))[0]
+        return [each.detach().cpu().double() for each in (result, gradient)]
+
+    x = torch.rand(2000, 4).to(dtype)
+    for low, exact in zip(evaluate(x.to(gpu)), evaluate(x.double()), strict=True):
+        assert (low - exact).norm() <= 0.03 * exact.norm()
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("kind", [torch.optim.SGD, torch.optim.AdamW])
+def test_a_fused_step_moves_weights_of_half_precision(gpu, dtype, kind):
+    weight = nn.Parameter(torch.ones(1024, dtype=dtype, device=gpu))
+    weight.grad = torch.ones_like(weight)
+    kind([weight], lr=0.25, weight_decay=0, fused=True).step()
+    assert weight.unique().tolist() == [0.75]
+
+
+def test_what_only_a_gpu_offers(gpu):
+    x = torch.tensor([[2, 0], [0, 1]], device=gpu)
+    assert x.histc(3).tolist() == [2, 1, 1]
+    assert torch.linalg.svd(x.float(), driver="gesvdj").S.tolist() == [2, 1]
+    if hasattr(torch.ops.aten.mm, "dtype"):
+        assert_close(torch.mm(x.half(), x.half(), out_dtype=torch.float32), x.float() ** 2)
 
 
 @pytest.mark.filterwarnings("ignore:ComplexHalf")

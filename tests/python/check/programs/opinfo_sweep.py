@@ -22,8 +22,14 @@ GPU = "cuda:3"
 ARBITRARY = ("empty", "rand", "dropout", "multinomial", "bernoulli", "normal", "uniform", "cauchy")
 ARBITRARY += ("exponential", "geometric", "rrelu", "resize_", "multi_head_attention_forward")
 ARBITRARY += ("fractional_max_pool", "lowrank")
+# In float16 these round some steps as the CPU does and others not, so they match neither exactly.
+PARTLY_IN_FLOAT32 = ("layer_norm", "binary_cross_entropy")
 # With what their errors say. A real GPU has only the second.
-REFUSED = {"sparse.mm": "_sparse_mm_reduce_impl", "sparse.sampled_addmm": "cusparse", "narrow_copy": "narrow_copy.out"}
+REFUSED = {
+    "sparse.mm": "_sparse_mm_reduce_impl",
+    "sparse.sampled_addmm": "cusparse",
+    "narrow_copy": "narrow_copy.out",
+}
 REFUSED["torch.ops.aten._scaled_dot_product_flash_attention_for_cpu"] = "Could not run"
 
 
@@ -50,8 +56,8 @@ def tensors_in(values):
     return [each for each in tree_leaves(values) if isinstance(each, torch.Tensor)]
 
 
-def converted(values, dtype):
-    return tree_map_only(torch.Tensor, lambda each: each.to(dtype), values)
+def converted(values, old, new):
+    return tree_map_only(torch.Tensor, lambda x: x.to(new) if x.dtype == old else x, values)
 
 
 def functional(op, arguments, options):
@@ -85,17 +91,27 @@ def in_place(op, arguments, options):
 def compare(op, form, sample):
     """Whether the CPU could run it."""
     on_gpu = tree_map_only(torch.Tensor, as_leaf, ((sample.input, *sample.args), sample.kwargs))
-    on_cpu, dtype = tree_map(to_cpu, on_gpu), getattr(sample.input, "dtype", None)
-    # The CPU's own convolutions round their partial sums to half precision, and a GPU's do not.
-    is_widened = "functional.conv" in op.name and dtype in (torch.float16, torch.bfloat16)
     try:
-        expected = form(op, *converted(on_cpu, torch.float32) if is_widened else on_cpu)
-        expected = converted(expected, dtype) if is_widened else expected
+        expected = form(op, *tree_map(to_cpu, on_gpu))
     except Exception:
         return False
+    dtype = getattr(sample.input, "dtype", None)
+    wide = tree_map(to_cpu, on_gpu) if dtype in (torch.float16, torch.bfloat16) else None
     actual = form(op, *on_gpu)
     if any(each.is_cuda for each in tensors_in(on_gpu)) and "device" not in sample.kwargs:
         assert all(str(each.device) in (GPU, "cpu") for each in tensors_in(actual))
+    try:
+        assert_same(op, sample, actual, expected)
+    except AssertionError:
+        if wide is None:
+            raise
+        # Some of the CPU's kernels round their partial sums to half precision. A GPU's do not.
+        expected = form(op, *converted(wide, dtype, torch.float32))
+        assert_same(op, sample, actual, converted(expected, torch.float32, dtype))
+    return True
+
+
+def assert_same(op, sample, actual, expected):
     is_arbitrary = any(word in op.name for word in ARBITRARY) or sample.kwargs.get("dropout_p")
     for ours, theirs in zip(tree_leaves(actual), tree_leaves(expected), strict=True):
         if not isinstance(theirs, torch.Tensor):
@@ -103,8 +119,9 @@ def compare(op, form, sample):
         elif is_arbitrary:
             assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
         else:
-            torch.testing.assert_close(ours.cpu(), theirs, equal_nan=True)
-    return True
+            is_mixed = theirs.dtype == torch.float16 and op.name.endswith(PARTLY_IN_FLOAT32)
+            tolerance = {"rtol": 0.01, "atol": 1e-5} if is_mixed else {}
+            torch.testing.assert_close(ours.cpu(), theirs, equal_nan=True, **tolerance)
 
 
 def sweep(op, dtype, limit):
@@ -126,6 +143,7 @@ def main():
     parser.add_argument("names", nargs="*")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    torch.backends.cuda.enable_flash_sdp(False)  # The CPU then takes the plain formula too.
     dtype, tally = getattr(torch, options.dtype), Counter()
     for op in (*op_db, *foreach_binary_op_db):
         if dtype not in op.supported_dtypes("cuda") or op.name not in (options.names or [op.name]):

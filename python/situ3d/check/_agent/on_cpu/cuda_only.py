@@ -1,4 +1,4 @@
-"""CPU kernels for what PyTorch's modules use only on a GPU. Parameters have their schemas' names."""
+"""CPU kernels for what PyTorch does only on a GPU. Parameters have their schemas' names."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +13,46 @@ KERNELS: dict[str, Kernel] = {}
 def _kernel(function: Kernel) -> Kernel:
     KERNELS[f"aten::{function.__name__}"] = function
     return function
+
+
+def attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    **options: Any,
+) -> Any:
+    """PyTorch's plain formula, on the GPU tensors themselves, with the layout of a fused kernel."""
+    given = query, key, value, attn_mask, dropout_p, is_causal
+    if len({(x.device, x.dtype) for x in (query, key, value)}) > 1:
+        return torch.ops.aten.scaled_dot_product_attention.default.decompose(*given, **options)
+    if attn_mask is not None and attn_mask.dtype is torch.bool:
+        attn_mask = torch.where(attn_mask, 0.0, -torch.inf).to(query.dtype)
+    result = torch._scaled_dot_product_attention_math(*given[:3], attn_mask, *given[4:], **options)[
+        0
+    ]
+    has_heads_inside = query.ndim == 4 and query.stride(1) < query.stride(2)
+    return result.transpose(1, 2).contiguous().transpose(1, 2) if has_heads_inside else result
+
+
+@_kernel
+def histc(self: Tensor, *rest: Any, **named: Any) -> Tensor:
+    """The CPU's own takes no integers."""
+    return torch.histc(self if self.is_floating_point() else self.double(), *rest, **named).to(
+        self.dtype
+    )
+
+
+@_kernel
+def _linalg_svd(A: Tensor, full_matrices: bool = False, compute_uv: bool = True, **_: Any) -> Any:
+    """Without the choice of cuSOLVER's method."""
+    return torch._linalg_svd(A, full_matrices, compute_uv)
+
+
+KERNELS["aten::mm.dtype"] = lambda self, mat2, out_dtype: self.to(out_dtype) @ mat2.to(out_dtype)
+KERNELS["aten::bmm.dtype"] = KERNELS["aten::mm.dtype"]
 
 
 @_kernel
@@ -187,7 +227,9 @@ def batch_norm_backward_reduce(
     dtype = total.dtype if weight is None else weight.dtype
     wanted = input_g, input_g, weight_g, bias_g
     results = total, moment, (moment * invstd).to(dtype), total.to(dtype)
-    return tuple(each if is_wanted else None for each, is_wanted in zip(results, wanted, strict=True))
+    return tuple(
+        each if is_wanted else None for each, is_wanted in zip(results, wanted, strict=True)
+    )
 
 
 @_kernel

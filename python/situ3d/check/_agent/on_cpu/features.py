@@ -1,4 +1,4 @@
-"""The features of PyTorch that need a real GPU: each is turned off, replaced, or refused by name."""
+"""What needs a real GPU in PyTorch is turned off, replaced, or refused by name."""
 
 import importlib
 from typing import Any
@@ -16,7 +16,9 @@ def adapt(journal: Journal) -> None:
 
     @intercept(torch._TorchCompileInductorWrapper, "__call__")
     def _(original: Hook, wrapper: Any, graph: Any, *_: Any, **__: Any) -> Any:
-        say_once(journal, "`torch.compile` traces but does not compile, as Inductor needs a real GPU")
+        say_once(
+            journal, "`torch.compile` traces but does not compile, as Inductor needs a real GPU"
+        )
         return graph.forward
 
     def as_they_are(original: Hook, callables: Any, *_: Any, **__: Any) -> Any:
@@ -46,16 +48,9 @@ def adapt(journal: Journal) -> None:
 
 
 def _choose_plain_kernels() -> None:
-    """Programs turn the fast ones on as a matter of course, so the switches stop working."""
-    for name, state in {
-        "_set_cudnn_enabled": False,
-        "_set_sdp_use_flash": False,
-        "_set_sdp_use_mem_efficient": False,
-        "_set_sdp_use_cudnn": False,
-        "_set_sdp_use_math": True,
-    }.items():
-        getattr(torch._C, name)(state)
-        intercept(torch._C, name)(lambda original, wish: None)
+    # Programs turn cuDNN on as a matter of course, so its switch stops working.
+    torch._C._set_cudnn_enabled(False)
+    intercept(torch._C, "_set_cudnn_enabled")(lambda original, wish: None)
     vars(type(torch.backends.cudnn))["enabled"].setter = torch._C._set_cudnn_enabled
     torch.backends.mha.set_fastpath_enabled(False)  # It works on nested tensors.
     torch._C._jit_override_can_fuse_on_gpu(False)

@@ -1,4 +1,4 @@
-"""Half precision is computed in float32 and rounded, where the CPU lacks it or is slow at it."""
+"""Half precision is computed in float32 and rounded, wherever a GPU would and the CPU would not."""
 
 import re
 from typing import Any
@@ -7,21 +7,28 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-SLOW_IN_HALF = {
-    f"aten::{name}"
-    for name in ("mm", "bmm", "addmm", "baddbmm", "convolution", "convolution_backward")
-}
-
+# In half precision, the CPU's kernels for these are slow, or round their sums or coordinates.
+_SUMMING = re.compile(
+    r"aten::(_?convolution|(add)?(mm|mv|bmm)_?$|baddbmm|v?dot$|grid_sampler|_fused_sgd_"
+    r"|_?embedding|_index_put_impl_|(index|scatter)_(add|reduce)|put_|col2im|\w*_loss"
+    r"|binary_cross_entropy|\w*(norm|pool\dd|pad\dd|upsample\w+|unfold|indices)_backward)"
+)
 _WIDER = {
     torch.float16: torch.float32,
     torch.bfloat16: torch.float32,
     torch.complex32: torch.complex64,
 }
 _LACKING = re.compile(r"(implemented for|support|[Uu]nsupported).*(Half|BFloat16)")
+_ALWAYS_FLOAT32 = ("lr", "grad_scale", "found_inf")  # Of the fused optimizers.
 
 
-def is_low(tensor: Tensor) -> bool:
-    return tensor.dtype in _WIDER
+def sums_in_float32(operator_name: str) -> bool:
+    return bool(_SUMMING.match(operator_name))
+
+
+def starts_with_float32(arguments: tuple[Any, ...]) -> bool:
+    first = arguments[0][0] if isinstance(arguments[0], list) and arguments[0] else arguments[0]
+    return isinstance(first, Tensor) and first.dtype is torch.float32
 
 
 def is_lacking(error: Exception) -> bool:
@@ -29,8 +36,9 @@ def is_lacking(error: Exception) -> bool:
 
 
 def common_low_type(arguments: dict[str, Any]) -> torch.dtype | None:
-    """None if precisions are mixed, which may be an error that widening would hide."""
-    tensors = [value for value in tree_leaves(arguments) if isinstance(value, Tensor)]
+    """None if precisions are mixed, for then the types of the results cannot be told."""
+    values = tree_leaves([x for name, x in arguments.items() if name not in _ALWAYS_FLOAT32])
+    tensors = [value for value in values if isinstance(value, Tensor)]
     types = {x.dtype.to_real() for x in tensors if x.is_floating_point() or x.is_complex()}
     return types.pop() if len(types) == 1 and types <= _WIDER.keys() else None
 

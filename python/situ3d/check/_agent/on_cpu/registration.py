@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from .cuda_only import KERNELS, Kernel
+from .cuda_only import KERNELS, Kernel, attention
 from .twin import Twin
 
 # These only allocate, or rearrange a tensor's description, and so work as they are.
@@ -27,7 +27,13 @@ _NEED_NO_GPU = {
     "unfold",
 }
 # These have one kernel for all devices, in which they launch one, or choose a slow way.
-_SHARED_BY_DEVICES = {"aten::copy_", "aten::conj_physical_", "aten::mode.values", "aten::convolution", "aten::_convolution"}
+_SHARED_BY_DEVICES = {
+    "aten::copy_",
+    "aten::conj_physical_",
+    "aten::mode.values",
+    "aten::convolution",
+    "aten::_convolution",
+}
 # What sparse gradients and the Laplacians of meshes need. Such tensors are copied, not viewed.
 _SPARSE = {
     *("add", "add_", "sub", "sub_", "mul", "mul_", "div", "div_", "_coalesce", "_to_dense"),
@@ -52,6 +58,13 @@ def install_twins(namespace: str) -> None:
                 library.impl(name, _twin_on_demand(name, key), key, allow_override=True)
 
 
+def install_attention() -> None:
+    """It is a choice among kernels, which PyTorch makes above autograd."""
+    _libraries.append(library := torch.library.Library("aten", "IMPL"))
+    for key in ("AutogradCUDA", "CUDA"):
+        library.impl("scaled_dot_product_attention", attention, key)
+
+
 def _keys_to_replace(name: str) -> Iterator[str]:
     family = name.removeprefix("aten::").partition(".")[0]
     has_both = _has_kernel(name, "CUDA") and any(_has_kernel(name, key) for key in _HOST_KEYS)
@@ -72,7 +85,7 @@ def _twin_on_demand(name: str, key: str) -> Kernel:
         if twin is None:
             operator = torch._library.utils.lookup_op(name)
             keys = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key))
-            cuda_kernel = functools.partial(replaced.call_boxed, keys)
+            cuda_kernel: Kernel = functools.partial(replaced.call_boxed, keys)
             if name == "aten::convolution":
                 cuda_kernel = _convolution_with_cudnn
             twin = Twin(operator, cuda_kernel, KERNELS.get(name, operator._op), key == "CUDA")

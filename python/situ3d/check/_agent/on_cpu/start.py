@@ -28,6 +28,7 @@ def install(journal: Journal) -> None:
         from . import features, registration
 
         registration.install_twins("aten")
+        registration.install_attention()
         features.adapt(journal)
     except Exception as error:
         _stop(f"differs from the versions that situ3d knows ({error!r}). Try a later situ3d")

@@ -1,7 +1,7 @@
 """An operator's kernel for virtual GPUs, which runs its CPU kernel on the same bytes."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,21 +11,25 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from .. import native
 from . import precision, refusals
 from .cuda_only import Kernel
-from .mixing import MixingRules
+from .dry_run import DryRun
 from .randomness import next_cpu_generator
 from .views import CPU, ON_CPU, on_gpu, on_host, private_view, write_back
 
 Named = dict[str, Any]
 
 _WRITES_ONLY_ELEMENTS = re.compile(r"aten::(_foreach_\w+|_fused_(adam\w?|sgd)|copy|fill|zero)_\b")
+_FOR_CPU = torch._C.DispatchKey.CPU
+_FOR_ALL_DEVICES = torch._C.DispatchKey.CompositeExplicitAutograd
 _COPIES = ("aten::copy_", "aten::_local_scalar_dense")
 
 
 class Twin:
-    """Most calls take a short way. A kernel that may resize an argument, that draws random
-    numbers, or that is run in another precision takes its arguments by name."""
+    """Most calls take a short way. One that may resize an argument, that draws random numbers, or
+    that is computed in another precision takes its arguments by name."""
 
-    def __init__(self, operator: Any, cuda_kernel: Kernel, cpu_kernel: Kernel, is_dense: bool) -> None:
+    def __init__(
+        self, operator: Any, cuda_kernel: Kernel, cpu_kernel: Kernel, is_dense: bool
+    ) -> None:
         schema = operator._schema
         self.operator, self.cpu_kernel = operator, cpu_kernel
         self.names = [argument.name for argument in schema.arguments]
@@ -33,9 +37,11 @@ class Twin:
         self.returned = [_source_of(result, schema) for result in schema.returns]
         self.is_copy = schema.name in _COPIES
         self.is_random = "generator" in self.names or schema.name == "aten::native_dropout"
-        self.is_slow_in_half = schema.name in precision.SLOW_IN_HALF
+        self.sums_in_float32 = precision.sums_in_float32(schema.name) and not any(
+            "dtype" in name for name in self.names
+        )
         self.is_per_tensor = schema.name.startswith("aten::_foreach_")
-        self.mixing = MixingRules(cuda_kernel, self.names, self.written)
+        self.dry_run = DryRun(cuda_kernel, self.names, self.written)
         keeps_shapes = not self.written or (
             is_dense
             and "out" not in schema.overload_name
@@ -55,8 +61,6 @@ class Twin:
             with torch._C._DisableAutocast():
                 return self.run(arguments, options)
         with torch._C.DisableTorchFunction():
-            if not self.takes_numbers:
-                arguments = self._with_tensors(arguments)
             devices: list[int] = []
             viewed = [on_host(value, devices) for value in arguments]
             named = options and {name: on_host(value, devices) for name, value in options.items()}
@@ -64,43 +68,78 @@ class Twin:
             if not self.is_copy:
                 native.operators_run_on_cpu[0] += 1
                 if devices.count(gpu) != len(devices):
-                    if self.is_per_tensor:
-                        return self._tensor_by_tensor(arguments, options)
+                    if self.is_per_tensor:  # As PyTorch does for lists that span devices.
+                        return self.operator._op_dk(_FOR_ALL_DEVICES, *arguments, **options)
                     gpu = next(index for index in devices if index != ON_CPU)
-                    self.mixing.check(self._with_tensors(arguments), options, gpu)
+                    self.dry_run.check(self._with_tensors(arguments), options, gpu)
+                elif gpu == ON_CPU:  # Only a generator is on a GPU, which the CPU's kernel refuses.
+                    return self.operator._op_dk(_FOR_CPU, *arguments, **options)
             if self.is_per_tensor and self.written == ["self"]:
                 # These count their edits themselves, and would do it on the views.
                 torch.autograd.graph.increment_version(arguments[0])
-            if self.is_short and not (self.is_slow_in_half and precision.is_low(arguments[0])):
-                try:
-                    result = self.cpu_kernel(*viewed, **named)
-                except RuntimeError as error:
-                    if not precision.is_lacking(error):
-                        raise
-                else:
-                    if self.written:
-                        return arguments[0] if self.returned else None
-                    return on_gpu(result, gpu)
-            return self._by_name(dict(zip(self.names, arguments, strict=False)) | options, gpu)
+            if self.sums_in_float32 and not precision.starts_with_float32(arguments):
+                return self._in_any_precision(arguments, options, gpu)
+            try:
+                if not self.is_short:
+                    return self._by_name(arguments, options, gpu)
+                if not self.takes_numbers:
+                    viewed = self._with_tensors(viewed)
+                result = self.cpu_kernel(*viewed, **named)
+            except RuntimeError as error:
+                if not precision.is_lacking(error):
+                    raise
+            else:
+                if self.written:
+                    return arguments[0] if self.returned else None
+                return on_gpu(result, gpu)
+            return self._in_any_precision(arguments, options, gpu)
 
-    def _with_tensors(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    def _with_tensors(self, arguments: Sequence[Any]) -> list[Any]:
         """PyTorch hands a Python kernel a number for a scalar that it had wrapped as a tensor."""
+        arguments = list(arguments)
         for place in self.tensor_places:
             number = arguments[place]
             if not isinstance(number, Tensor) and number is not None:
                 other = next(value for value in arguments if isinstance(value, Tensor))
-                wrapped = torch.tensor(number, device=CPU, dtype=torch.result_type(other, number))
-                arguments = *arguments[:place], wrapped, *arguments[place + 1 :]
+                # In two steps, so that an integer wraps around and does not overflow.
+                exact = torch.tensor(number, device=CPU, dtype=type(number))  # type: ignore
+                arguments[place] = exact.to(torch.result_type(other, number))
         return arguments
 
-    def _tensor_by_tensor(self, arguments: tuple[Any, ...], options: Named) -> Any:
-        """As PyTorch does for lists that span devices."""
-        generic = torch._C.DispatchKey.CompositeExplicitAutograd
-        return self.operator._op_dk(generic, *arguments, **options)
+    def _in_any_precision(self, arguments: Sequence[Any], options: Named, gpu: int) -> Any:
+        """Widening could make a call work that a GPU refuses, so PyTorch is asked first."""
+        # What a forward pass has saved has the CPU's types, which a CUDA kernel might not take.
+        if "backward" not in self.operator._schema.name:
+            self.dry_run.check(self._with_tensors(arguments), options, gpu)
+        low = precision.common_low_type(self._named(arguments, options))
+        return self._by_name(arguments, options, gpu, low)
 
-    def _by_name(self, given: Named, gpu: int) -> Any:
-        drawn = {"generator": next_cpu_generator(given.get("generator"), gpu)} if self.is_random else {}
-        result, viewed = self._in_suitable_form(lambda: _private_views(given) | drawn)
+    def _named(self, arguments: Sequence[Any], options: Named) -> Named:
+        arguments = arguments if self.takes_numbers else self._with_tensors(arguments)
+        return dict(zip(self.names, arguments, strict=False)) | options
+
+    def _by_name(
+        self, arguments: Sequence[Any], options: Named, gpu: int, low: torch.dtype | None = None
+    ) -> Any:
+        """With `low`, tensors of that type are widened, and the results are rounded to it."""
+        given, drawn = self._named(arguments, options), {}
+        if self.is_random:
+            drawn["generator"] = next_cpu_generator(given.get("generator"), gpu)
+        viewed = _private_views(given) | drawn
+        if low:
+            viewed = precision.widened(viewed)
+        try:
+            result = self.cpu_kernel(**viewed)
+        except RuntimeError as error:
+            if "not resizable" not in str(error):
+                raise
+            viewed = _private_views(given) | drawn  # The failed resize has left its shape behind.
+            for name in viewed.keys() & self.written:
+                viewed[name] = tree_map_only(Tensor, Tensor.clone, viewed[name])
+            result = self.cpu_kernel(**viewed)
+        return self._deliver(precision.narrowed(result, low) if low else result, given, viewed, gpu)
+
+    def _deliver(self, result: Any, given: Named, viewed: Named, gpu: int) -> Any:
         for name in self.written:
             pairs = zip(tree_leaves(given.get(name)), tree_leaves(viewed.get(name)), strict=True)
             for tensor, written in pairs:
@@ -112,27 +151,6 @@ class Twin:
             for source, each in zip(self.returned, results, strict=False)
         ]
         return tuple(moved) if len(moved) > 1 else next(iter(moved), None)
-
-    def _in_suitable_form(self, new_views: Callable[[], Named]) -> tuple[Any, Named]:
-        """The result, and the arguments that the kernel has in the end been given."""
-        viewed = new_views()
-        low = precision.common_low_type(viewed)
-        if not (low and self.is_slow_in_half):
-            try:
-                return self.cpu_kernel(**viewed), viewed
-            except RuntimeError as error:
-                if not (low and precision.is_lacking(error)):
-                    if "not resizable" not in str(error):
-                        raise
-                    low = None
-            viewed = new_views()  # A resize that fails leaves its new shape behind.
-        if low:
-            viewed = precision.widened(viewed)
-        else:
-            for name in viewed.keys() & self.written:
-                viewed[name] = tree_map_only(Tensor, Tensor.clone, viewed[name])
-        result = self.cpu_kernel(**viewed)
-        return precision.narrowed(result, low) if low else result, viewed
 
 
 def _is_written(argument: Any) -> bool:

@@ -28,7 +28,8 @@ def view(tensor: Tensor) -> Tensor:
     if tensor.layout is not torch.strided:
         return private_view(tensor, {})
     address = tensor.data_ptr()
-    if not address or tensor.is_conj() or tensor.is_neg():
+    has_no_memory = address == tensor.storage_offset() * tensor.itemsize
+    if has_no_memory or not address or tensor.is_conj() or tensor.is_neg():
         return private_view(tensor, {})
     return _view_at(address, tensor.shape, tensor.stride(), tensor.dtype)
 

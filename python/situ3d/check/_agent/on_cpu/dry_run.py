@@ -1,11 +1,11 @@
-"""Whether an operator accepts tensors from several devices is for PyTorch to say.
+"""Whether an operator accepts several devices, or an unusual type, is for PyTorch to say.
 
 Its own CUDA code is run up to the first thing that needs a GPU. Its errors are then the real ones,
 and so are its exceptions for CPU scalars, indices and lengths.
 """
 
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import torch
@@ -18,12 +18,14 @@ from .randomness import unspent
 _REACHED_THE_GPU = re.compile(r"needs a real GPU|(CUDA|cuFFT|cusolver|cuDNN) (\w+ )?error|nvrtc")
 
 
-class MixingRules:
-    def __init__(self, cuda_kernel: Callable[..., object], names: list[str], written: list[str]) -> None:
+class DryRun:
+    def __init__(
+        self, cuda_kernel: Callable[..., object], names: list[str], written: list[str]
+    ) -> None:
         self.cuda_kernel, self.names, self.written = cuda_kernel, names, written
         self.accepted: set[Hashable] = set()
 
-    def check(self, arguments: tuple[Any, ...], options: dict[str, Any], gpu: int) -> None:
+    def check(self, arguments: Sequence[Any], options: dict[str, Any], gpu: int) -> None:
         """Raises what the operator would on real GPUs."""
         case = *map(_kind_of, arguments), *((name, _kind_of(x)) for name, x in options.items())
         if case in self.accepted:
@@ -46,7 +48,7 @@ class MixingRules:
 
 
 def _kind_of(value: Any) -> Hashable:
-    """All that PyTorch's checks of devices depend on."""
+    """All that PyTorch's checks of devices and types depend on."""
     if isinstance(value, Tensor):
         size = min(value.numel(), 2)
         return value.get_device(), value.dtype, min(value.dim(), 2), size
