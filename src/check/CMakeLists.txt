@@ -34,8 +34,9 @@ situ3d_add_preloaded(situ3d_check
 set_source_files_properties(loader_hooks.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 
 # Once they are preloaded, these sonames make them what a program opens as the driver and as NVML.
-situ3d_add_preloaded(situ3d_check_cuda stand_in/device.cpp stand_in/entry_points.cpp
-  stand_in/errors.cpp stand_in/launches.cpp stand_in/memory.cpp stand_in/streams.cpp)
+file(GLOB stand_in_sources CONFIGURE_DEPENDS stand_in/*.cpp)
+list(FILTER stand_in_sources EXCLUDE REGEX "/nvml\\.cpp$")
+situ3d_add_preloaded(situ3d_check_cuda ${stand_in_sources})
 target_link_options(situ3d_check_cuda PRIVATE LINKER:-soname,libcuda.so.1)
 situ3d_add_preloaded(situ3d_check_nvml stand_in/nvml.cpp)
 target_link_options(situ3d_check_nvml PRIVATE LINKER:-soname,libnvidia-ml.so.1)
