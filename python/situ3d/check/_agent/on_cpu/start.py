@@ -17,8 +17,8 @@ _CANNOT_RUN = 2
 def install(journal: Journal) -> None:
     if torch.version.cuda is None:
         _stop(
-            "has no CUDA code, which they need even with no GPU. Install the ordinary build: "
-            "pip install --force-reinstall --index-url https://pypi.org/simple torch"
+            "has no CUDA code, which they need even with no GPU. Install the ordinary build "
+            "from PyPI: pip install --force-reinstall torch"
         )
     if not hasattr(torch.library, "get_kernel"):
         _stop("is older than 2.9, which they need. Upgrade it: pip install --upgrade torch")
