@@ -10,22 +10,28 @@ namespace {
 thread_local Status last_error = kSuccess;
 thread_local std::string last_refusal;
 
-const char* text_of(Status status) {
+struct Wording {
+  const char* name;
+  const char* text;
+};
+
+Wording wording_of(Status status) {
   switch (status) {
     case kSuccess:
-      return "no error";
+      return {"cudaSuccess", "no error"};
     case kInvalidValue:
-      return "invalid argument";
+      return {"cudaErrorInvalidValue", "invalid argument"};
     case kOutOfMemory:
-      return "out of memory";
+      return {"cudaErrorMemoryAllocation", "out of memory"};
     case kNoDevice:
-      return "no CUDA-capable device is detected";
+      return {"cudaErrorNoDevice", "no CUDA-capable device is detected"};
     case kInvalidDevice:
-      return "invalid device ordinal";
+      return {"cudaErrorInvalidDevice", "invalid device ordinal"};
     default:
-      return status == kNotSupported && !last_refusal.empty()
-                 ? last_refusal.c_str()
-                 : "this call needs a real GPU, and situ3d's virtual GPUs are backed by the CPU";
+      return {"cudaErrorNotSupported",
+              status == kNotSupported && !last_refusal.empty()
+                  ? last_refusal.c_str()
+                  : "this call needs a real GPU, and situ3d's virtual GPUs are backed by the CPU"};
   }
 }
 
@@ -42,9 +48,10 @@ Status refuse(std::string_view what) {
 
 SITU3D_HOOK Status cudaGetLastError() { return std::exchange(last_error, kSuccess); }
 SITU3D_HOOK Status cudaPeekAtLastError() { return last_error; }
-SITU3D_HOOK const char* cudaGetErrorString(Status status) { return text_of(status); }
+SITU3D_HOOK const char* cudaGetErrorName(Status status) { return wording_of(status).name; }
+SITU3D_HOOK const char* cudaGetErrorString(Status status) { return wording_of(status).text; }
 SITU3D_HOOK Status cuGetErrorString(Status status, const char** text) {
-  return answer(text, text_of(status));
+  return answer(text, wording_of(status).text);
 }
 
 /// The first thing that a statically linked runtime asks for. It then reports that it has no
