@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.nn.attention.bias import causal_lower_right
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader
@@ -214,6 +215,16 @@ def test_a_fused_step_moves_weights_of_half_precision(gpu, dtype, kind):
     weight.grad = torch.ones_like(weight)
     kind([weight], lr=0.25, weight_decay=0, fused=True).step()
     assert weight.unique().tolist() == [0.75]
+
+
+def test_attention_with_a_bias_that_chooses_its_own_kernel(gpu):
+    query, key = torch.randn(1, 2, 4, 8), torch.randn(1, 2, 6, 8)
+    bias = causal_lower_right(4, 6)
+    actual = functional.scaled_dot_product_attention(
+        *(x.to(gpu).half() for x in (query, key, key)), bias
+    )
+    expected = functional.scaled_dot_product_attention(query, key, key, bias)
+    assert_close(actual.cpu().float(), expected, atol=0.01, rtol=0)
 
 
 def test_what_only_a_gpu_offers(gpu):

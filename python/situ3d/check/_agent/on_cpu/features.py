@@ -52,6 +52,8 @@ def _choose_plain_kernels() -> None:
     torch._C._set_cudnn_enabled(False)
     intercept(torch._C, "_set_cudnn_enabled")(lambda original, wish: None)
     vars(type(torch.backends.cudnn))["enabled"].setter = torch._C._set_cudnn_enabled
+    for kind in ("flash", "mem_efficient", "cudnn"):
+        intercept(torch._C, f"_can_use_{kind}_attention")(lambda *_: False)
     torch.backends.mha.set_fastpath_enabled(False)  # It works on nested tensors.
     torch._C._jit_override_can_fuse_on_gpu(False)
 
