@@ -30,6 +30,9 @@ _NEED_NO_GPU = {
 _SHARED_BY_DEVICES = {
     "aten::copy_",
     "aten::conj_physical_",
+    "aten::ldexp.Tensor",
+    "aten::ldexp.out",
+    "aten::ldexp_",
     "aten::mode.values",
     "aten::convolution",
     "aten::_convolution",
@@ -68,7 +71,8 @@ def install_attention() -> None:
 def _keys_to_replace(name: str) -> Iterator[str]:
     family = name.removeprefix("aten::").partition(".")[0]
     has_both = _has_kernel(name, "CUDA") and any(_has_kernel(name, key) for key in _HOST_KEYS)
-    if (has_both and family not in _NEED_NO_GPU) or name in _SHARED_BY_DEVICES or name in KERNELS:
+    is_shared = name in _SHARED_BY_DEVICES and _has_kernel(name, "CompositeExplicitAutograd")
+    if (has_both and family not in _NEED_NO_GPU) or is_shared or name in KERNELS:
         yield "CUDA"
     for layout in ("Sparse", "SparseCsr") if family in _SPARSE else ():
         if _has_kernel(name, f"{layout}CUDA") and _has_kernel(name, f"{layout}CPU"):
