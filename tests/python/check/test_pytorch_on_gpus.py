@@ -39,6 +39,8 @@ def names(other_gpu):
         ("host[index.to(here.device)]", "indices should be either on cpu or on the same device"),
         ("here[index.to(there.device)]", "indices should be either on cpu or on the same device"),
         ("F.conv1d(here[None], host[..., None])", r"weight (type \(torch.Float|is on cpu)"),
+        ("F.conv1d(here[None], here[..., None], there[0])", "same device"),
+        ("F.binary_cross_entropy(here / 3, here / 3, host)", "same device"),
         ("F.batch_norm(here, host[0], host[1])", "same device"),
         ("torch._foreach_add([here], [there])", "same device"),
         (
@@ -203,6 +205,9 @@ def test_long_sums_in_half_precision_are_kept_in_float32(gpu, dtype, code):
         gradient = torch.autograd.grad(result, x, torch.ones_like(result))[0]
         return [each.detach().cpu().double() for each in (result, gradient)]
 
+    is_rounded_by_gpus = dtype == torch.bfloat16 and code.startswith(("F.grid_sample", "x.cumsum"))
+    if is_rounded_by_gpus and "CPU" not in torch.cuda.get_device_name(gpu):
+        pytest.skip("a real GPU rounds these sums as it goes")
     x = torch.rand(2000, 4).to(dtype)
     for low, exact in zip(evaluate(x.to(gpu)), evaluate(x.double()), strict=True):
         assert (low - exact).norm() <= 0.03 * exact.norm()

@@ -17,11 +17,23 @@ from .randomness import unspent
 
 _REACHED_THE_GPU = re.compile(r"needs a real GPU|(CUDA|cuFFT|cusolver|cuDNN) (\w+ )?error|nvrtc")
 
+# These meet one operand only after their first launch, in an elementwise step on the result.
+_LATE_OPERANDS = {
+    "aten::convolution": "bias",
+    "aten::_convolution": "bias",
+    "aten::binary_cross_entropy": "weight",
+}
+
 
 class DryRun:
     def __init__(
-        self, cuda_kernel: Callable[..., object], names: list[str], written: list[str]
+        self,
+        cuda_kernel: Callable[..., object],
+        operator: str,
+        names: list[str],
+        written: list[str],
     ) -> None:
+        self.late_operand = _LATE_OPERANDS.get(operator, "")
         self.cuda_kernel, self.names, self.written = cuda_kernel, names, written
         self.accepted: set[Hashable] = set()
 
@@ -34,6 +46,7 @@ class DryRun:
         given = dict(zip(self.names, arguments, strict=False)) | options
         for name in given.keys() & self.written:
             given[name] = tree_map_only(Tensor, Tensor.clone, given[name])
+        late = given.get(self.late_operand)
         positional = [given.pop(name) for name in self.names[: len(arguments)]]
         generators = [x for x in tree_leaves((arguments, options)) if type(x) is torch.Generator]
         try:
@@ -44,6 +57,8 @@ class DryRun:
                 raise
         finally:
             native.take_last_error()
+        if late is not None:
+            torch.zeros_like(late, device=gpu).add_(late)
         self.accepted.add(case)
 
 

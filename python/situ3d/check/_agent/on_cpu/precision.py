@@ -1,4 +1,4 @@
-"""Half precision is computed in float32 and rounded, wherever a GPU would and the CPU would not."""
+"""Half precision is computed in float32 and rounded, where the CPU lacks it or is poor at it."""
 
 import re
 from typing import Any

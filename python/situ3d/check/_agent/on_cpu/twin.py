@@ -41,7 +41,7 @@ class Twin:
             "dtype" in name for name in self.names
         )
         self.is_per_tensor = schema.name.startswith("aten::_foreach_")
-        self.dry_run = DryRun(cuda_kernel, self.names, self.written)
+        self.dry_run = DryRun(cuda_kernel, schema.name, self.names, self.written)
         keeps_shapes = not self.written or (
             is_dense
             and "out" not in schema.overload_name
