@@ -12,6 +12,8 @@
 
 namespace situ3d::check {
 
+inline uintptr_t address_of(const void* data) { return reinterpret_cast<uintptr_t>(data); }
+
 struct Block {
   uintptr_t begin;
   uintptr_t end;

@@ -13,8 +13,6 @@
 namespace situ3d::check {
 namespace {
 
-uintptr_t address_of(const void* data) { return reinterpret_cast<uintptr_t>(data); }
-
 void add_block(const void* data, size_t size, Stream stream, const void* caller) {
   const int device = ledger().owner_of(stream).value_or(current_device());
   ledger().add_block({address_of(data), address_of(data) + size, device});

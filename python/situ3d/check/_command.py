@@ -6,7 +6,8 @@ import os
 import sys
 from pathlib import Path
 
-from ._launcher import CANNOT_RUN, Setting, launch
+from ._launcher import Setting, launch
+from ._refusals import CANNOT_RUN
 from ._report import Report, Suppression, parse_suppressions
 
 MAX_GPUS = 16  # PyTorch's limit.

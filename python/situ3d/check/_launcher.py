@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ._journal import Record, read_journals
-from ._refusals import refusals_in
+from ._refusals import CANNOT_RUN, refusals_in
 
-CANNOT_RUN = 2
 _INTERPOSER = "libsitu3d_check.so"
 _STAND_INS = ("libsitu3d_check_cuda.so", "libsitu3d_check_nvml.so")
 

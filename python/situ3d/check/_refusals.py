@@ -3,6 +3,7 @@
 from ._finding import Place
 from ._journal import Record
 
+CANNOT_RUN = 2  # The exit status.
 NEEDS_A_GPU = "needs a real GPU, and situ3d's virtual GPUs are backed by the CPU"
 
 

@@ -22,8 +22,6 @@ Ledger& blocks() {
   return instance;
 }
 
-uintptr_t address_of(const void* data) { return reinterpret_cast<uintptr_t>(data); }
-
 void* map_pages(void* where, size_t size, int protection) {
   const int flags =
       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (where != nullptr ? MAP_FIXED : 0);

@@ -29,13 +29,11 @@ def adapt(journal: Journal) -> None:
         intercept(module, "make_graphed_callables")(as_they_are)
 
     # The stand-in refuses too, but by then PyTorch's generators are waiting for the capture to end.
-    @intercept(torch.cuda.graph, "__enter__")
-    def _(original: Hook, capture: Any) -> None:
+    def refuse_capture(original: Hook, *_: Any, **__: Any) -> None:
         raise RuntimeError(f"a CUDA graph {NEEDS_A_GPU}")
 
-    @intercept(torch.cuda.CUDAGraph, "capture_begin")
-    def _(original: Hook, *_: Any, **__: Any) -> None:
-        raise RuntimeError(f"a CUDA graph {NEEDS_A_GPU}")
+    intercept(torch.cuda.graph, "__enter__")(refuse_capture)
+    intercept(torch.cuda.CUDAGraph, "capture_begin")(refuse_capture)
 
     @intercept(torch._C, "_cuda_synchronize")
     def _(original: Hook) -> None:

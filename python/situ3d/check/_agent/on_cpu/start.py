@@ -7,11 +7,11 @@ from typing import NoReturn
 import torch
 
 from ..._journal import Journal
+from ..._refusals import CANNOT_RUN
 from ..patching import after_import, say
 
 # The stand-in knows how these versions of CUDA lay out their structs.
 _KNOWN_CUDA = ("12", "13")
-_CANNOT_RUN = 2
 
 
 def install(journal: Journal) -> None:
@@ -39,4 +39,4 @@ def _stop(reason: str) -> NoReturn:
     """At once, because a program may guard its `import torch` against anything."""
     say(f"virtual GPUs cannot be backed by the CPU here. PyTorch {torch.__version__} {reason}")
     sys.stdout.flush()
-    os._exit(_CANNOT_RUN)
+    os._exit(CANNOT_RUN)
