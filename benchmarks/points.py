@@ -90,12 +90,9 @@ def knn_cdist(x: Inputs) -> Call:
 
 
 def distances(indices: Tensor, x: Inputs) -> Tensor:
-    """Unlike the indices, these do not depend on how ties are broken.
-
-    mmcv finds no neighbour beyond 100,000 units, so all those count as equally far.
-    """
+    """Unlike the indices, these do not depend on how ties are broken."""
     neighbors = pick(x.points, indices.reshape(*x.points.shape[:2], x.k))
-    result: Tensor = (neighbors - x.points[:, :, None]).norm(dim=-1).clamp(max=1e5)
+    result: Tensor = (neighbors - x.points[:, :, None]).norm(dim=-1)
     return result
 
 
@@ -143,7 +140,8 @@ def chamfer(load: Importer, x: Inputs) -> Call:
 
 
 GAPS = Bound(0.95, rtol=0.1, view=gaps)
-DISTANCES = Bound(0.999, rtol=1e-4, view=distances)
+# mmcv finds no neighbour beyond 100,000 units.
+DISTANCES = Bound(0.999, rtol=1e-4, view=distances, ceilings={"mmcv": 1e5})
 # mmcv pads a ball with its first index, and PyTorch3D with -1.
 MEMBERS = Bound(0.999, view=lambda found, _: torch.where(found < 0, found[..., :1], found))
 

@@ -129,9 +129,12 @@ def _compare(
         # With no peer at hand, the drop-in vouches for the other variants.
         others = [name for name in views if name in workload.peers] or views.keys() & {DROP_IN}
         for other in (name for name in others if name != variant):
-            compared = views[variant][: 1 if translators[other] else None]
+            compared, theirs = views[variant][: 1 if translators[other] else None], views[other]
+            if other in bound.ceilings:
+                compared = [each.clamp(max=bound.ceilings[other]) for each in compared]
+                theirs = [each.clamp(max=bound.ceilings[other]) for each in theirs]
             atol = bound.atol + getattr(calls[other], "slack", 0)
-            fraction = agreement(compared, views[other], replace(bound, atol=atol))
+            fraction = agreement(compared, theirs, replace(bound, atol=atol))
             result.agreement[variant] = min(fraction, result.agreement.get(variant, 1))
             if fraction < bound.fraction:
                 result.problems.append(

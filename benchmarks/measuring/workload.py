@@ -51,6 +51,9 @@ class Bound:
     view: Callable[[Tensor, Inputs], Tensor] = lambda output, _: output
     """Maps each output to what is compared."""
 
+    ceilings: Mapping[str, float] = field(default_factory=dict)
+    """By peer, the value beyond which it is known to be wrong. Larger ones count as equal."""
+
 
 def agreement(ours: list[Tensor], theirs: list[Tensor], bound: Bound) -> float:
     """The fraction of close elements in the output that has the fewest."""

@@ -102,6 +102,15 @@ def test_a_disagreeing_peer_is_caught(run, plant, change):
     assert "disagrees with planted" in table
 
 
+@pytest.mark.parametrize(("excused", "expected"), [("planted", 0), ("another", 1)])
+def test_a_ceiling_excuses_only_its_own_peer(command, run, plant, monkeypatch, excused, expected):
+    plant(lambda x: torch.where(x > 0.5, x + 1, x))
+    (splat,) = command.workloads(False)
+    bound = replace(splat.bound, ceilings={excused: 0.5})
+    monkeypatch.setattr(command, "workloads", lambda gpu: [replace(splat, bound=bound)])
+    assert run()[0] == expected
+
+
 def test_the_libraries_take_turns(command, run, monkeypatch):
     calls = []
 
